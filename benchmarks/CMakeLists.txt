@@ -1,0 +1,11 @@
+find_package(benchmark REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *_benchmark.cpp)
+add_custom_target(benchmarks)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE flopcast_commands benchmark::benchmark_main)
+  flopcast_warnings(${name})
+  add_dependencies(benchmarks ${name})
+endforeach()

@@ -1,0 +1,7 @@
+find_package(fmt REQUIRED)
+find_package(TBB REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(RapidJSON REQUIRED)
+find_package(utf8cpp REQUIRED)
+find_package(Eigen3 REQUIRED)

@@ -1,0 +1,22 @@
+function(flopcast_warnings target)
+  # Designated initialisers leave fields at their defaults on purpose; g++ 12 reports false
+  # overlaps (restrict) and uninitialised reads inside std::string and std::optional.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Werror -Wno-missing-field-initializers
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+endfunction()
+
+# One library from the calling folder. USES names the modules that it may include.
+function(flopcast_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "USES;LIBRARIES")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(TRANSFORM ARG_USES PREPEND flopcast_)
+  if(NOT sources)
+    add_library(flopcast_${name} INTERFACE)
+    target_link_libraries(flopcast_${name} INTERFACE ${ARG_USES})
+    return()
+  endif()
+  add_library(flopcast_${name} STATIC ${sources})
+  target_include_directories(flopcast_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+  target_link_libraries(flopcast_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})
+  flopcast_warnings(flopcast_${name})
+endfunction()

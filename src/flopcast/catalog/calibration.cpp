@@ -1,0 +1,28 @@
+#include "flopcast/catalog/calibration.hpp"
+
+namespace flopcast {
+
+std::optional<double> Calibration::find(std::string_view scope, std::string_view name) const {
+  for (;;) {
+    if (const auto values = scopes_.find(scope); values != scopes_.end()) {
+      if (const auto value = values->second.find(name); value != values->second.end()) {
+        return value->second;
+      }
+    }
+    const std::size_t slash = scope.rfind('/');
+    if (slash == std::string_view::npos) return std::nullopt;
+    scope = scope.substr(0, slash);
+  }
+}
+
+void Calibration::set(std::string_view scope, std::string_view name, double value) {
+  scopes_[std::string(scope)][std::string(name)] = value;
+}
+
+void Calibration::overlay(const Calibration& other) {
+  for (const auto& [scope, values] : other.scopes_) {
+    for (const auto& [name, value] : values) set(scope, name, value);
+  }
+}
+
+}  // namespace flopcast

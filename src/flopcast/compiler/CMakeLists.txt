@@ -1,0 +1,1 @@
+flopcast_module(compiler USES graph kernel catalog)

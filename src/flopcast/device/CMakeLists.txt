@@ -1,0 +1,1 @@
+flopcast_module(device USES kernel catalog systolic)

@@ -1,0 +1,1 @@
+flopcast_module(execute USES compiler device)

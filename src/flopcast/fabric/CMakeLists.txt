@@ -1,0 +1,1 @@
+flopcast_module(fabric USES kernel catalog)

@@ -1,0 +1,1 @@
+flopcast_module(kernel USES core)

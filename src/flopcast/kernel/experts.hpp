@@ -1,0 +1,32 @@
+// A routed expert layer as kernels. Models and kernel measurements expand it the same way.
+#pragma once
+
+#include "flopcast/kernel/kernel.hpp"
+
+namespace flopcast {
+
+struct ExpertLayer {
+  Count tokens = 1;  // Routed by the whole expert-parallel group, before top_k copies are made.
+  Count hidden = 1;
+  Count width = 1;  // This device's share of an expert's inner width.
+  Count experts = 1, top_k = 1;
+  Count expert_ranks = 1;  // This device holds experts / expert_ranks of them.
+  bool gated = true;
+  double skew = 0;             // Expert i is chosen in proportion to i^-skew; 0 is uniform.
+  double capacity_factor = 0;  // Every expert padded to this multiple of the mean; 0 is dropless.
+  Format activations = Format::bf16, weights = Format::bf16;
+  Scaling scaling = Scaling::tensor;
+};
+
+// The kernels of the busiest rank, without communication. Only touched experts are read.
+struct ExpertKernels {
+  Gather dispatch;
+  Matmul up;
+  Stream activation;
+  Matmul down;
+  Gather combine;
+};
+
+ExpertKernels expand(const ExpertLayer& layer);
+
+}  // namespace flopcast

@@ -1,0 +1,1 @@
+flopcast_module(planner USES training serving profile economics)

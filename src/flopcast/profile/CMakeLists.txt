@@ -1,0 +1,1 @@
+flopcast_module(profile USES timeline compiler)

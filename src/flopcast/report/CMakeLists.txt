@@ -1,0 +1,1 @@
+flopcast_module(report USES evidence execute)

@@ -1,0 +1,1 @@
+flopcast_module(serving USES timeline model compiler)

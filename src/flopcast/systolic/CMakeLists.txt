@@ -1,0 +1,1 @@
+flopcast_module(systolic USES core)

@@ -1,0 +1,1 @@
+flopcast_module(timeline USES device fabric)

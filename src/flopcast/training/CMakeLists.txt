@@ -1,0 +1,1 @@
+flopcast_module(training USES timeline model compiler)

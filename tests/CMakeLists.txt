@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+# One program a module, from the folder of the same name.
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(module IN LISTS folders)
+  if(NOT TARGET flopcast_${module})
+    continue()
+  endif()
+  file(GLOB sources CONFIGURE_DEPENDS ${module}/*.cpp)
+  add_executable(${module}_tests ${sources})
+  target_link_libraries(${module}_tests PRIVATE flopcast_${module} GTest::gtest_main rapidcheck)
+  target_include_directories(${module}_tests PRIVATE .)
+  target_compile_options(${module}_tests PRIVATE -O0)  # Compiling them takes longer than running.
+  flopcast_warnings(${module}_tests)
+  gtest_discover_tests(${module}_tests DISCOVERY_MODE PRE_TEST
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    PROPERTIES ENVIRONMENT "FLOPCAST_SHARED=${FLOPCAST_SHARED}"
+               ENVIRONMENT_MODIFICATION "RC_PARAMS=set:seed=1")
+endforeach()
