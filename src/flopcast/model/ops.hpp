@@ -26,14 +26,6 @@ struct Sharding {
   bool exchanges_tokens = true;
 };
 
-struct Precision {
-  Format base = Format::bf16;  // The residual stream, norms, embeddings, the head, the router.
-  Format activations = Format::bf16, weights = Format::bf16;  // Of the layers' dense matmuls.
-  Format expert_activations = Format::bf16, expert_weights = Format::bf16;
-  Format attention = Format::bf16, cache = Format::bf16;
-  Scaling scaling = Scaling::tensor;
-};
-
 enum class Phase : std::uint8_t { training, prefill, decode };
 
 struct Pass {
