@@ -1,1 +1,1 @@
-flopcast_module(evidence USES planner)
+flopcast_module(evidence USES planner LIBRARIES Eigen3::Eigen)

@@ -1,0 +1,22 @@
+#include "flopcast/evidence/table_kind.hpp"
+
+namespace flopcast {
+
+// Each is defined in the file of its name.
+
+const std::vector<TableKind>& table_kinds() {
+  static const std::vector<TableKind> all{
+      // Kernels.
+
+      // Collectives.
+
+      // Training.
+
+      // Serving.
+
+      // Programs.
+  };
+  return all;
+}
+
+}  // namespace flopcast
