@@ -26,8 +26,10 @@ class DeviceModel;
 // Cheap to copy and safe to share between threads. The chip must outlive it.
 class Device {
  public:
-  Device(const Chip& chip, const Calibration& calibration);
+  // Without a kernel library's name, the kernels are those of the best current usual library.
+  Device(const Chip& chip, const Calibration& calibration, std::string_view library = {});
 
+  // Not for collectives.
   KernelCost cost(const Kernel& kernel) const;
 
   // The format that the arithmetic really runs in: fp8 on an A100 is bf16.

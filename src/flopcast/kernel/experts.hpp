@@ -18,6 +18,16 @@ struct ExpertLayer {
   Scaling scaling = Scaling::tensor;
 };
 
+// What the router sends to one rank.
+struct ExpertLoad {
+  Count rows = 1;     // Copies of tokens.
+  Count touched = 1;  // Experts that get any.
+};
+
+// The expected load of the busiest rank, when tokens choose independently and popular experts are
+// placed at random.
+ExpertLoad busiest_load(const ExpertLayer& layer);
+
 // The kernels of the busiest rank, without communication. Only touched experts are read.
 struct ExpertKernels {
   Gather dispatch;
@@ -28,5 +38,6 @@ struct ExpertKernels {
 };
 
 ExpertKernels expand(const ExpertLayer& layer);
+ExpertKernels expand(const ExpertLayer& layer, ExpertLoad load);
 
 }  // namespace flopcast

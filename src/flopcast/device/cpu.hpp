@@ -1,0 +1,31 @@
+// A CPU socket: cores with vector or matrix extensions, blocking for their private caches. No
+// measurement backs its parameters, which are those of a tuned BLAS and of STREAM.
+#pragma once
+
+#include "flopcast/device/model.hpp"
+
+namespace flopcast {
+
+struct CpuFit {
+  double fork_us, matrix_efficiency, vector_efficiency, memory_efficiency;
+};
+
+std::span<const Fitted<CpuFit>> cpu_parameters();
+
+class CpuModel final : public DeviceModel {
+ public:
+  CpuModel(const Chip& chip, const Calibration& calibration);
+
+  KernelCost time(const Matmul& matmul, const Work& work) const override;
+  KernelCost time(const Attention& attention, const Work& work) const override;
+  KernelCost time(const Scan& scan, const Work& work) const override;
+  KernelCost time(const Stream& stream, const Work& work) const override;
+  KernelCost time(const Gather& gather, const Work& work) const override;
+
+ private:
+  CpuFit fit_;
+
+  KernelCost run(Flops matrix, Format format, Flops vector, Bytes bytes, double tasks) const;
+};
+
+}  // namespace flopcast
