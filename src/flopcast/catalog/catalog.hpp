@@ -25,6 +25,9 @@ struct Catalog {
   std::vector<Chip> chips;
   std::vector<Offer> offers;
   Calibration calibration;
+  std::vector<std::string> warnings;  // Rows of the user's files that were left out, and why.
+
+  std::optional<NamedChips> find(std::string_view name) const;
 
   // By id, alias or slice name; refuses any other, with near matches.
   NamedChips resolve(std::string_view name) const;

@@ -29,11 +29,15 @@ struct Interconnect {
   bool wraps_by_cube = false;  // ... and, where this is set, only if every axis's is.
   std::vector<std::array<Count, 3>> slice_shapes;  // Rentable, by rising size; unused axes are 1.
   Bandwidth die_to_die;                            // Between the devices of one chip.
+  Count slice_units_per_chip = 0;  // What a slice name counts: "v5p-8" is 4 chips of 2 cores.
 };
 
+// Official is the maker's own page or code; derived is arithmetic on other figures.
+enum class Basis : std::uint8_t { official, secondary, derived, estimate };
+
 struct SourcedFact {
-  std::string field, source;
-  bool estimate = false;
+  std::string field, source;  // The field as a chip file spells it: "peak_tflops.bf16".
+  Basis basis = Basis::secondary;
 };
 
 struct Chip {
@@ -42,7 +46,7 @@ struct Chip {
   std::vector<std::string> aliases;
   ChipKind kind = ChipKind::gpu;
   std::string vendor;  // "google", "nvidia", "amd", "intel"
-  std::string family;  // Chips of one family share a core design: "hopper", "cdna3", "v5".
+  std::string family;  // Chips of one family share a core design: "hopper", "cdna3", "mxu128".
   int year = 0;
   Availability availability = Availability::released;
 
@@ -62,6 +66,8 @@ struct Chip {
   Bytes shared_cache;  // Per chip: the last cache before memory, or CMEM.
 
   std::optional<Watts> power_limit, idle_power, mean_power;
+  Watts host_power;  // This chip's share of a working host: CPUs, memory, fans and network.
+  std::optional<Dollars> purchase_price;  // With its share of server, network and storage.
 
   Interconnect interconnect;
   Count chips_per_host = 1;
@@ -78,5 +84,14 @@ struct Chip {
 };
 
 std::string_view name(ChipKind kind);
+std::string_view name(Availability availability);
+std::string_view name(Topology topology);
+std::string_view name(Basis basis);
+
+// Whether a slice of this size exists: a listed shape, or any number of whole cubes.
+bool is_slice_size(const Interconnect& interconnect, Count chips);
+
+// "4x4x8", or "2x4" on a torus of two axes.
+std::string shape_name(const std::array<Count, 3>& shape, int axes);
 
 }  // namespace flopcast

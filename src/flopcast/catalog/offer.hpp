@@ -25,4 +25,7 @@ struct Offer {
 std::string_view name(Term term);
 Term parse_term(std::string_view text);
 
+// A provider as the catalogue spells it: "Google Cloud" is "gcp". Any other is only lower-cased.
+std::string provider_id(std::string_view text);
+
 }  // namespace flopcast
