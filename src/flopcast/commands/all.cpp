@@ -3,9 +3,12 @@
 namespace flopcast {
 
 // Each is defined in the file of its name.
+Command array_command();
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{};
+  static const std::vector<Command> all{
+      array_command(),
+  };
   return all;
 }
 

@@ -3,10 +3,12 @@
 namespace flopcast {
 
 // Each is defined in the file of its name.
+TableKind systolic_table();
 
 const std::vector<TableKind>& table_kinds() {
   static const std::vector<TableKind> all{
       // Kernels.
+      systolic_table(),
 
       // Collectives.
 
