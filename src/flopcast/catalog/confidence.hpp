@@ -29,4 +29,15 @@ struct Confidence {
 Confidence confidence(const Calibration& calibration, std::string_view figure, const Chip& chip,
                       std::string_view stack);
 
+// Where `flopcast calibrate` leaves what `confidence` reads: "range/<figure>/<kind of chip>", and
+// below it the chip, the stack, or both. An empty chip or stack stands for any.
+std::string range_scope(std::string_view figure, ChipKind kind, std::string_view chip,
+                        std::string_view stack);
+
+namespace range_key {
+inline constexpr std::string_view spread = "log_spread";  // Of cases like those measured.
+inline constexpr std::string_view unfamiliar_spread = "unfamiliar_log_spread";
+inline constexpr std::string_view measurements = "measurements";
+}  // namespace range_key
+
 }  // namespace flopcast

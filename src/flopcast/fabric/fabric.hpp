@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "flopcast/catalog/calibration.hpp"
 #include "flopcast/catalog/chip.hpp"
@@ -14,6 +15,8 @@ struct Cluster {
   Count slices = 1;              // Equal TPU slices, joined by the scale-out network.
   std::array<Count, 3> shape{};  // Of one slice; zeros take the usual shape of that size.
   Bandwidth scale_out;           // Per chip; zero takes the chip's usual network.
+  bool engine_kernels = false;   // A serving engine's own all-reduce, quicker on small buffers.
+  std::string transport;         // Between hosts, where it has a fit of its own: "efa".
 };
 
 struct CollectiveCost {
@@ -29,6 +32,7 @@ class Fabric {
  public:
   Fabric(const Chip& chip, const Calibration& calibration, Cluster cluster);
 
+  // NoAnswer if the group spans hosts that no network joins.
   CollectiveCost cost(const Collective& collective) const;
 
   // One device's copy to or from its host's memory, while its neighbours do the same.

@@ -1,0 +1,65 @@
+#include "flopcast/catalog/calibration_file.hpp"
+
+#include "flopcast/core/builtin.hpp"
+#include "flopcast/core/error.hpp"
+#include "flopcast/core/fields.hpp"
+#include "flopcast/core/file.hpp"
+#include "flopcast/core/text.hpp"
+
+namespace flopcast {
+namespace {
+
+constexpr Count format_version = 1;
+
+std::string toml_key(const std::string& key) {
+  const bool bare = !key.empty() && key.find_first_not_of(
+                                        "abcdefghijklmnopqrstuvwxyz0123456789_-") == key.npos;
+  return bare ? key : to_json(key, false);
+}
+
+}  // namespace
+
+const Calibration& builtin_calibration() {
+  static const Calibration all = [] {
+    Calibration calibration;
+    for (const BuiltinFile& file : builtin_files("calibration/")) {
+      calibration.overlay(parse_calibration(file.text, std::string(file.path)));
+    }
+    return calibration;
+  }();
+  return all;
+}
+
+Calibration parse_calibration(std::string_view text, const std::string& origin) {
+  const Value document = parse_toml(text, origin);
+  const Fields file(document, origin);
+  file.format_version(format_version);
+  Calibration calibration;
+  for (const std::string& scope : document.keys()) {
+    if (scope == "format_version") continue;
+    const Fields values = file.object(scope);
+    for (const std::string& name : values.value().keys()) {
+      calibration.set(scope, name, values.positive(name));
+    }
+  }
+  return calibration;
+}
+
+Calibration read_calibration(const std::string& path) {
+  return parse_calibration(read_text(path, settings_size_limit), path);
+}
+
+std::string calibration_text(const Calibration& calibration, std::string_view comment) {
+  std::string text;
+  for (const std::string& line : split(comment, "\n")) text += "# " + printable(line) + "\n";
+  text += fmt::format("format_version = {}\n", format_version);
+  for (const auto& [scope, values] : calibration.scopes()) {
+    text += fmt::format("\n[{}]\n", toml_key(scope));
+    for (const auto& [name, value] : values) {
+      text += fmt::format("{} = {:.5g}\n", toml_key(name), value);
+    }
+  }
+  return text;
+}
+
+}  // namespace flopcast

@@ -1,0 +1,19 @@
+// Calibrations as TOML: one table a scope, one key a parameter.
+#pragma once
+
+#include <string>
+
+#include "flopcast/catalog/calibration.hpp"
+
+namespace flopcast {
+
+// Every file of data/calibration, parsed on first use.
+const Calibration& builtin_calibration();
+
+Calibration parse_calibration(std::string_view text, const std::string& origin);
+Calibration read_calibration(const std::string& path);
+
+// `comment` heads the file, a line for each of its lines.
+std::string calibration_text(const Calibration& calibration, std::string_view comment);
+
+}  // namespace flopcast
