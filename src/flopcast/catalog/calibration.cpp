@@ -1,5 +1,7 @@
 #include "flopcast/catalog/calibration.hpp"
 
+#include <algorithm>
+
 namespace flopcast {
 
 std::optional<double> Calibration::find(std::string_view scope, std::string_view name) const {
@@ -13,6 +15,11 @@ std::optional<double> Calibration::find(std::string_view scope, std::string_view
     if (slash == std::string_view::npos) return std::nullopt;
     scope = scope.substr(0, slash);
   }
+}
+
+double Calibration::value(std::string_view scope, const Parameter& parameter) const {
+  return std::clamp(find(scope, parameter.name).value_or(parameter.start), parameter.low,
+                    parameter.high);
 }
 
 void Calibration::set(std::string_view scope, std::string_view name, double value) {

@@ -32,6 +32,8 @@ class Calibration {
 
   // The value at `scope` or its nearest ancestor.
   std::optional<double> find(std::string_view scope, std::string_view name) const;
+  // The same, or else the starting value; never outside the parameter's bounds.
+  double value(std::string_view scope, const Parameter& parameter) const;
   void set(std::string_view scope, std::string_view name, double value);
   const Scopes& scopes() const { return scopes_; }
 
@@ -41,9 +43,7 @@ class Calibration {
   template <class Fit>
   Fit resolve(std::string_view scope, std::span<const Fitted<Fit>> table) const {
     Fit fit{};
-    for (const auto& [member, parameter] : table) {
-      fit.*member = find(scope, parameter.name).value_or(parameter.start);
-    }
+    for (const auto& [member, parameter] : table) fit.*member = value(scope, parameter);
     return fit;
   }
 

@@ -1,5 +1,7 @@
 #include "flopcast/catalog/calibration_file.hpp"
 
+#include <set>
+
 #include "flopcast/core/builtin.hpp"
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/fields.hpp"
@@ -12,8 +14,8 @@ namespace {
 constexpr Count format_version = 1;
 
 std::string toml_key(const std::string& key) {
-  const bool bare = !key.empty() && key.find_first_not_of(
-                                        "abcdefghijklmnopqrstuvwxyz0123456789_-") == key.npos;
+  const bool bare =
+      !key.empty() && key.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == key.npos;
   return bare ? key : to_json(key, false);
 }
 
@@ -47,6 +49,21 @@ Calibration parse_calibration(std::string_view text, const std::string& origin) 
 
 Calibration read_calibration(const std::string& path) {
   return parse_calibration(read_text(path, settings_size_limit), path);
+}
+
+std::vector<std::string> unfitted_names(const Calibration& given) {
+  const auto family = [](const std::string& scope) { return scope.substr(0, scope.find('/')); };
+  std::set<std::pair<std::string, std::string>> known;
+  for (const auto& [scope, values] : builtin_calibration().scopes()) {
+    for (const auto& [name, value] : values) known.emplace(family(scope), name);
+  }
+  std::vector<std::string> names;
+  for (const auto& [scope, values] : given.scopes()) {
+    for (const auto& [name, value] : values) {
+      if (!known.contains({family(scope), name})) names.push_back(name + " in " + scope);
+    }
+  }
+  return names;
 }
 
 std::string calibration_text(const Calibration& calibration, std::string_view comment) {

@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "flopcast/catalog/calibration_file.hpp"
 #include "flopcast/catalog/chip_file.hpp"
 #include "flopcast/catalog/price_file.hpp"
 #include "flopcast/core/builtin.hpp"
@@ -70,6 +71,7 @@ Catalog read_builtin() {
   };
   std::ranges::sort(catalog.chips, {}, order);
   catalog.offers = parse_prices(builtin_text("prices.csv"), "prices.csv", catalog).offers;
+  catalog.calibration = builtin_calibration();
   return catalog;
 }
 
@@ -117,6 +119,14 @@ Catalog load_catalog(const CatalogFiles& files) {
   }
   for (const std::string& path : files.prices) {
     add_quotes(catalog, parse_prices(read_text(path), path, catalog));
+  }
+  for (const std::string& path : files.calibrations) {
+    const Calibration given = read_calibration(path);
+    for (const std::string& name : unfitted_names(given)) {
+      catalog.warnings.push_back(
+          fmt::format("{}: the built-in fit has no {}; check its spelling", path, name));
+    }
+    catalog.calibration.overlay(given);
   }
   return catalog;
 }

@@ -1,22 +1,20 @@
+#include <unistd.h>
+
 #include "flopcast/core/builtin.hpp"
 #include "flopcast/core/error.hpp"
-#include "flopcast/core/file.hpp"
-#include "flopcast/core/text.hpp"
 #include "flopcast/evidence/table_kind.hpp"
+#include "flopcast/model/load.hpp"
 
 namespace flopcast {
 
-Value Setting::model_config(std::string_view model) const {
-  if (!models.empty()) {
-    const std::string path = fmt::format("{}/{}.json", models, model);
-    return parse_json(read_text(path, settings_size_limit), path);
-  }
-  std::vector<std::string> known;
+Architecture Setting::model(std::string_view name) const {
+  if (name.empty()) refuse("model is empty; fill it in");
+  const std::string path = fmt::format("{}/{}.json", models, name);
+  if (!models.empty() && access(path.c_str(), F_OK) == 0) return load_model(path);
   for (const BuiltinFile& file : builtin_files("measurements/models/")) {
-    if (file.stem() == model) return parse_json(file.text, file.path);
-    known.emplace_back(file.stem());
+    if (file.stem() == name) return parse_model(file.text, std::string(name));
   }
-  refuse_unknown("model", model, known);
+  return load_model(std::string(name));
 }
 
 }  // namespace flopcast

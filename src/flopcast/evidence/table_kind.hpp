@@ -11,9 +11,10 @@
 
 #include "flopcast/catalog/catalog.hpp"
 #include "flopcast/core/table.hpp"
-#include "flopcast/core/value.hpp"
 
 namespace flopcast {
+
+struct Architecture;
 
 // Parameters that a forecast reads at `scope`. They are fitted there and at every ancestor up to
 // `root`, each shrunk towards its parent and the root towards the starting value.
@@ -67,8 +68,8 @@ struct Setting {
   const Catalog& catalog;  // With the fit so far: earlier families', and this one's last round.
   std::string models;      // The folder of <model>.json; empty for the built-in ones.
 
-  // Refuses an unknown name, with near matches.
-  Value model_config(std::string_view model) const;
+  // From that folder or the built-in measurements; any other name is read as a command's MODEL.
+  Architecture model(std::string_view name) const;
 };
 
 struct Figure {
