@@ -102,7 +102,9 @@ NamedChips Catalog::resolve(std::string_view name) const {
   std::vector<std::string> known;
   for (const Chip& chip : chips) {
     known.push_back(chip.id);
-    if (!chip.aliases.empty()) known.push_back(chip.aliases.front());
+    std::ranges::copy_if(chip.aliases, std::back_inserter(known), [](const std::string& alias) {
+      return alias.size() > 3 && alias.find('-') == std::string::npos;  // Not mere respellings.
+    });
   }
   refuse_unknown("chip", name, known);
 }

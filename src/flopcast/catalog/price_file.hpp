@@ -1,4 +1,4 @@
-// Price lists: the built-in one and the user's quotes. docs/catalogue.md gives the format.
+// Price lists: the built-in one, quotes and SkyPilot files. docs/catalogue.md gives the formats.
 #pragma once
 
 #include "flopcast/catalog/catalog.hpp"

@@ -4,10 +4,14 @@ namespace flopcast {
 
 // Each is defined in the file of its name.
 Command array_command();
+Command chips_command();
+Command prices_command();
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
       array_command(),
+      chips_command(),
+      prices_command(),
   };
   return all;
 }
