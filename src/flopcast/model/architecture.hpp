@@ -2,6 +2,7 @@
 // what costs time or memory, and nothing that only changes the numbers (rotary base, epsilons).
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -10,17 +11,21 @@
 
 namespace flopcast {
 
+// Which weights the norms of queries and keys have: none, one head's, or every head's own.
+enum class QkNorm : std::uint8_t { none, weightless, shared, per_head };
+
 // Softmax attention in which groups of query heads share a cached key and value.
 struct GroupedAttention {
   Count heads = 1, kv_heads = 1, head_dim = 1;
   Count window = 0, chunk = 0;  // As in Attention.
   Count rotary_dim = 0;         // The part of each head that is rotated.
+  bool causal = true;
   bool qkv_bias = false, out_bias = false;
   bool output_gate = false;      // The query projection also makes a gate for the result.
   bool keys_are_values = false;  // One projection makes both; both are still cached.
   bool borrows_cache = false;    // It reads an earlier layer's keys and values and makes none.
-  Count qk_norm_parameters = 0;  // Above zero, queries and keys are normalised.
-  Count sinks = 0;               // Learned logits, one a head.
+  bool sinks = false;            // A learned logit a head.
+  QkNorm qk_norm = QkNorm::none;
 
   bool operator==(const GroupedAttention&) const = default;
 };
@@ -113,6 +118,21 @@ struct Layer {
   bool operator==(const Layer&) const = default;
 };
 
+// An image encoder and its projection into the language model.
+struct Tower {
+  struct Projection {
+    Count inputs = 1, outputs = 1;
+    bool bias = true;
+    Count pooled = 1;  // It runs once for this many patches.
+  };
+
+  Count hidden = 1, norm_vectors = 2;
+  Layer layer;
+  std::vector<Projection> projections;  // The patch embedding, then those after the layers.
+  Count other_parameters = 0;           // Position tables and the norms outside the layers.
+  Count patches = 1;                    // In one image of its usual size.
+};
+
 struct Architecture {
   std::string name;
   std::string family;  // The config's model_type.
@@ -130,7 +150,8 @@ struct Architecture {
   std::vector<std::size_t> order;  // Indices into `layers`, first to last.
   // Multi-token prediction: in no count or size. Each also runs the embedding and the head again.
   std::vector<Layer> prediction_layers;
-  Count vision_parameters = 0;  // Image and audio towers with their projectors: stored, never run.
+  std::optional<Tower> vision;
+  Count audio_parameters = 0;  // Stored, never run.
 
   Precision checkpoint;            // The formats that it is published in.
   std::string quantisation;        // "fp8", "awq", ...; empty if there is none.

@@ -9,9 +9,9 @@ namespace flopcast {
 struct ParameterCounts {
   Count total = 0;   // As transformers counts: tied weights once, towers in, prediction layers out.
   Count active = 0;  // Used by one text token: no towers and only its own experts.
-  Count embedding = 0;  // The token tables and an untied head.
-  Count routed = 0;     // In routed experts.
-  Count vision = 0;
+  Count embedding = 0;   // The token tables and an untied head.
+  Count routed = 0;      // In routed experts.
+  Count towers = 0;      // For images and audio.
   Count prediction = 0;  // In multi-token-prediction layers; not part of `total`.
 };
 

@@ -72,13 +72,17 @@ struct Sequences {
 };
 
 // A layer is its token ops, which depend only on how many tokens the tensor group holds (after any
-// context split), and its mixing ops, which depend on the sequences.
+// context split), and its mixing ops, which depend on the sequences and have no parameters.
+// Tied embeddings are among the embedding's parameters, and not among the head's.
 Ops token_ops(const Architecture& model, const Layer& layer, const Pass& pass, Count tokens);
 Ops mixing_ops(const Architecture& model, const Layer& layer, const Pass& pass,
                Sequences sequences);
 
 Ops embedding_ops(const Architecture& model, const Pass& pass, Count tokens);
 Ops head_ops(const Architecture& model, const Pass& pass, Count tokens);  // Final norm to loss.
+
+// The whole vision tower for images of its usual size, on every device. Empty without one.
+Ops vision_ops(const Architecture& model, const Pass& pass, Count images);
 
 // Whether heads, widths and experts can be divided this way.
 bool can_shard(const Architecture& model, const Sharding& sharding);

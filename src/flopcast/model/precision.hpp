@@ -5,12 +5,13 @@
 
 namespace flopcast {
 
-// What is stored beside narrow weights: `bits` of scales and zero points for each `group` of them.
+// What is stored beside narrow weights: `bits` of scale and zero point for each block of them.
 struct Scales {
-  Count group = 0;  // 0 takes the format's usual layout; see `usual_scales`.
-  Count bits = 0;
+  static constexpr Count whole = Count{1} << 40;
 
-  bool operator==(const Scales&) const = default;
+  Count inputs = 0;  // The block's size. 0 takes the format's usual layout; see `usual_scales`.
+  Count outputs = 1;
+  Count bits = 0;
 };
 
 struct Precision {
