@@ -4,12 +4,18 @@ namespace flopcast {
 
 // Each is defined in the file of its name.
 Command array_command();
+Command calibrate_command();
+Command predict_command();
+Command validate_command();
 Command chips_command();
 Command prices_command();
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
       array_command(),
+      predict_command(),
+      calibrate_command(),
+      validate_command(),
       chips_command(),
       prices_command(),
   };

@@ -4,6 +4,7 @@ namespace flopcast {
 
 // Each is defined in the file of its name.
 TableKind systolic_table();
+TableKind collectives_table();
 
 const std::vector<TableKind>& table_kinds() {
   static const std::vector<TableKind> all{
@@ -11,6 +12,7 @@ const std::vector<TableKind>& table_kinds() {
       systolic_table(),
 
       // Collectives.
+      collectives_table(),
 
       // Training.
 

@@ -1,0 +1,51 @@
+#include "flopcast/commands/catalog_options.hpp"
+#include "flopcast/commands/table_options.hpp"
+#include "flopcast/core/text.hpp"
+#include "flopcast/report/validate_report.hpp"
+
+namespace flopcast {
+namespace {
+
+std::vector<std::string> breakdowns_from(const Arguments& arguments) {
+  std::vector<std::string> known{"chip", "stack", "group"}, chosen;
+  for (const std::string& word : arguments.words("by")) {
+    chosen.push_back(known[choose("breakdown", word, known)]);
+  }
+  return chosen.empty() ? known : chosen;
+}
+
+Document run(const Arguments& arguments) {
+  const Catalog catalog = catalog_from(arguments);
+  const StudyPlan plan = plan_from(arguments);
+  Validation validation{.breakdowns = breakdowns_from(arguments),
+                        .worst = arguments.count("worst", 0).value_or(10)};
+  std::vector<Measurements> tables = tables_from(arguments);
+  validation.study = arguments.flag("as-fitted") ? study_unfitted(tables, {catalog, plan.models})
+                                                 : validate(std::move(tables), catalog, plan);
+  require_residuals(validation.study.residuals, validation.study.errors);
+  validation.scores = scores(validation.study.residuals);
+  if (const auto path = arguments.text("limits")) {
+    validation.limits = check_limits(validation.scores, *path);
+  }
+  Document document = validate_report(validation);
+  document.warnings.insert(document.warnings.end(), catalog.warnings.begin(),
+                           catalog.warnings.end());
+  return document;
+}
+
+}  // namespace
+
+Command validate_command() {
+  using enum Option::Kind;
+  return {"validate", "Measure the error on rows that the fit has not seen",
+          "flopcast validate --only training --by chip",
+          combined({table_options(),
+                    {{"as-fitted", "", "Score the present fit, without refitting anything", flag},
+                     {"by", "WHAT", "Break down only by chip, stack or group", list},
+                     {"worst", "N", "How many of the worst rows to list (10)"},
+                     {"limits", "FILE", "Exit with status 3 if an error is over this file's"}},
+                    catalog_options()}),
+          run};
+}
+
+}  // namespace flopcast

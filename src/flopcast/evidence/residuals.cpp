@@ -1,0 +1,168 @@
+#include "flopcast/evidence/residuals.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "flopcast/catalog/confidence.hpp"
+
+namespace flopcast {
+namespace {
+
+using Residuals = std::vector<const Residual*>;
+
+// A chip with fewer kernel rows than this counts for that much less.
+constexpr double rows_for_full_weight = 15;
+
+// A chip and stack's own spread and that of its kind count the same at this many distinct cases.
+constexpr double cases_for_own_spread = 8;
+
+// Reruns differ by 1.5% on GPUs and by more on TPUs, so no range is narrower.
+constexpr double least_spread = 0.02;
+
+bool is_kernel(const Residual& residual) { return residual.table->level == Level::kernel; }
+
+class Weighted {
+ public:
+  explicit Weighted(const Residuals& residuals) : residuals_(residuals) {
+    const auto peers = [](const Residual* r) -> std::string_view {
+      return is_kernel(*r) ? r->chip : r->group;
+    };
+    std::map<std::string_view, double> rows;
+    for (const Residual* r : residuals) rows[peers(r)] += 1;
+    for (const Residual* r : residuals) {
+      weights_.push_back(1 / std::max(rows[peers(r)], is_kernel(*r) ? rows_for_full_weight : 1));
+      total_ += weights_.back();
+    }
+  }
+
+  template <class Measure>
+  double quantile(double share, Measure measure) const {
+    std::vector<std::pair<double, double>> sorted;
+    for (std::size_t i = 0; i < weights_.size(); ++i) {
+      sorted.emplace_back(measure(*residuals_[i]), weights_[i]);
+    }
+    std::ranges::sort(sorted);
+    double below = 0;
+    for (const auto& [value, weight] : sorted) {
+      below += weight;
+      if (below >= share * total_ * (1 - 1e-9)) return value;
+    }
+    return sorted.back().first;
+  }
+
+  double coverage() const {
+    double inside = 0;
+    for (std::size_t i = 0; i < weights_.size(); ++i) {
+      const Residual& r = *residuals_[i];
+      if (r.forecast.low <= r.measured && r.measured <= r.forecast.high) inside += weights_[i];
+    }
+    return inside / total_;
+  }
+
+ private:
+  const Residuals& residuals_;
+  std::vector<double> weights_;
+  double total_ = 0;
+};
+
+double spread_of(const Residuals& residuals) {
+  const auto size = [](const Residual& r) { return std::abs(std::log1p(r.error())); };
+  return std::max(least_spread, Weighted(residuals).quantile(0.8, size));
+}
+
+// Rows of one model in one published table miss alike, so they are one case.
+double distinct_cases(const Residuals& residuals) {
+  if (is_kernel(*residuals.front())) return static_cast<double>(residuals.size());
+  std::set<std::pair<std::string_view, std::string_view>> cases;
+  for (const Residual* r : residuals) cases.emplace(r->group, r->model);
+  return static_cast<double>(cases.size());
+}
+
+// The ranges of one figure on one kind of chip.
+void add_ranges(const Residuals& residuals, Calibration& ranges) {
+  const Residual& first = *residuals.front();
+  const auto scope = [&](std::string_view chip, std::string_view stack) {
+    return range_scope(first.figure_name(), first.kind, chip, stack);
+  };
+  Residuals familiar, unfamiliar;
+  std::map<std::pair<std::string_view, std::string_view>, Residuals> by_setup;
+  for (const Residual* r : residuals) {
+    (r->held_out == HeldOut::group ? unfamiliar : familiar).push_back(r);
+    if (r->held_out == HeldOut::group) continue;
+    by_setup[{r->chip, ""}].push_back(r);
+    if (is_kernel(*r) || r->stack.empty()) continue;
+    by_setup[{r->chip, r->stack}].push_back(r);
+    by_setup[{"", r->stack}].push_back(r);
+  }
+  if (familiar.empty()) return;
+  const double usual = spread_of(familiar);
+  ranges.set(scope("", ""), range_key::spread, usual);
+  if (!unfamiliar.empty()) {
+    ranges.set(scope("", ""), range_key::unfamiliar_spread, std::max(usual, spread_of(unfamiliar)));
+  }
+  for (const auto& [setup, members] : by_setup) {
+    const auto& [chip, stack] = setup;
+    ranges.set(scope(chip, stack), range_key::measurements, static_cast<double>(members.size()));
+    if (chip.empty() || (stack.empty() && !is_kernel(first))) continue;
+    const double cases = distinct_cases(members);
+    const double own_share = cases / (cases + cases_for_own_spread);
+    ranges.set(scope(chip, stack), range_key::spread,
+               std::sqrt(std::lerp(usual * usual, std::pow(spread_of(members), 2), own_share)));
+  }
+}
+
+}  // namespace
+
+std::string_view name(HeldOut held_out) {
+  constexpr std::array names{"nothing", "rows", "model", "group"};
+  return names[static_cast<std::size_t>(held_out)];
+}
+
+std::vector<Score> scores(std::span<const Residual> residuals) {
+  constexpr std::array breakdowns{"all", "kind", "chip", "stack", "group"};
+  // Tables and figures lie in arrays, so their addresses keep the order of the registry.
+  using Key = std::tuple<const TableKind*, const Figure*, std::size_t, std::string_view, HeldOut>;
+  std::map<Key, Residuals> sets;
+  for (const Residual& r : residuals) {
+    const std::array<std::string_view, breakdowns.size()> names{
+        "all", r.chip.empty() ? "" : name(r.kind), r.chip, r.stack, r.group};
+    for (std::size_t by = 0; by < names.size(); ++by) {
+      if (!names[by].empty()) sets[{r.table, r.figure, by, names[by], r.held_out}].push_back(&r);
+    }
+  }
+  const auto size = [](const Residual& r) { return std::abs(r.error()); };
+  std::vector<Score> result;
+  for (const auto& [key, members] : sets) {
+    const auto& [table, figure, by, label, held_out] = key;
+    const Weighted weighted(members);
+    result.push_back(
+        {table, figure, held_out, breakdowns[by], std::string(label), std::ssize(members),
+         weighted.quantile(0.5, size), weighted.quantile(0.9, size),
+         weighted.quantile(0.5, [](const Residual& r) { return r.error(); }), weighted.coverage()});
+  }
+  return result;
+}
+
+Calibration ranges_from(std::span<const Residual* const> residuals) {
+  std::map<std::pair<const Figure*, ChipKind>, Residuals> sets;
+  for (const Residual* r : residuals) {
+    const bool has_range = r->held_out != HeldOut::nothing && r->figure->noise > 0;
+    if (has_range) sets[{r->figure, r->kind}].push_back(r);
+  }
+  Calibration ranges;
+  for (const auto& [key, members] : sets) add_ranges(members, ranges);
+  return ranges;
+}
+
+Ranged<double> with_range(double forecast, const TableKind& table, const Figure& figure,
+                          const Calibration& ranges, const Chip* chip, std::string_view stack) {
+  if (figure.noise == 0 || chip == nullptr) return {forecast, forecast, forecast};
+  return confidence(ranges, table.name + "/" + figure.column, *chip,
+                    table.level == Level::kernel ? "" : stack)
+      .range(forecast);
+}
+
+}  // namespace flopcast
