@@ -150,7 +150,7 @@ TEST(Quotes, AMissingPriceIsUnknownNeverFree) {
 
 TEST(Quotes, OnlyClearDatesAreRead) {
   for (const char* text : {"2026-10-24", "2026/10/24", "10/24/2026", "24/10/2026", "24 Oct 2026",
-                           "October 24, 2026", "2026-10-24 00:00:00"}) {
+                           "October 24, 2026", "2026-10-24 00:00:00", "46319"}) {
     EXPECT_EQ(read_date(text), "2026-10-24") << text;
   }
   for (const char* text : {"01/02/2026", "10/24/26", "soon"}) EXPECT_FALSE(read_date(text)) << text;

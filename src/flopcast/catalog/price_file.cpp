@@ -26,6 +26,7 @@ class QuoteReader {
   explicit QuoteReader(const Catalog& known) : known_(known) {}
 
   void read(const Row& row) {
+    if (const std::string label = row.word("chip"); label == "total" || label == "average") return;
     if (row.text("chip").empty()) row.refuse_cell("chip", "is empty; name the chip");
     const Chip& chip = chip_of(row);
     const auto price = price_cell(row, "usd_per_chip_hour");
