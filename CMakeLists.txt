@@ -21,7 +21,7 @@ include(cmake/Modules.cmake)
 
 # In dependency order: a module may use only those before it.
 foreach(module core catalog kernel systolic device fabric timeline model graph compiler execute
-               training serving profile economics planner evidence report commands)
+               training serving profile economics planner decision evidence report commands)
   add_subdirectory(src/flopcast/${module})
 endforeach()
 add_subdirectory(cli)

@@ -27,6 +27,16 @@ TEST(ChipsCommand, AUsersChipIsListedAndCanBeQuoted) {
   EXPECT_DOUBLE_EQ(data.at("usd_per_chip_hour").number(), 3);
 }
 
+TEST(PricesCommand, RowsLeftOutAreReportedWithOrWithoutAnAnswer) {
+  const std::string quotes = scratch_file("tbd.csv", "chip,usd_per_chip_hour\ntpu8t,TBD\nh100,2\n");
+  EXPECT_EQ(run("prices", {{"prices", quotes}}).warnings.size(), 1);
+  EXPECT_TRUE(refuses<NoAnswer>(
+      [&] {
+        run("prices", {{"name", "tpu8t"}, {"prices", quotes}});
+      },
+      "have no price"));
+}
+
 TEST(PricesCommand, ItsCsvCanBeHandedBackAsQuotes) {
   const Document builtin = run("prices", {});
   const Document again = run("prices", {{"prices", scratch_file("all.csv", to_csv(builtin))}});

@@ -13,9 +13,12 @@ std::vector<Option> catalog_options() {
 }
 
 Catalog catalog_from(const Arguments& arguments) {
-  return load_catalog({.chips = arguments.texts("chip-file"),
-                       .prices = arguments.texts("prices"),
-                       .calibrations = arguments.texts("calibration")});
+  Catalog catalog = load_catalog({.chips = arguments.texts("chip-file"),
+                                  .prices = arguments.texts("prices"),
+                                  .calibrations = arguments.texts("calibration")});
+  arguments.warnings.insert(arguments.warnings.end(), catalog.warnings.begin(),
+                            catalog.warnings.end());
+  return catalog;
 }
 
 }  // namespace flopcast

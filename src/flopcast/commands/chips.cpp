@@ -7,9 +7,7 @@ namespace {
 Document run(const Arguments& arguments) {
   const Catalog catalog = catalog_from(arguments);
   const auto name = arguments.text("name");
-  Document document = name ? chip_report(catalog, catalog.resolve(*name)) : chips_report(catalog);
-  document.warnings = catalog.warnings;
-  return document;
+  return name ? chip_report(catalog, catalog.resolve(*name)) : chips_report(catalog);
 }
 
 }  // namespace

@@ -89,7 +89,18 @@ Document run_command(std::string_view name, const Arguments& arguments) {
     refuse("{} needs {}{}. For example: {}", name, positional ? "" : dashed(option.name) + " ",
            option.placeholder, command.example);
   }
-  return command.run(arguments);
+  arguments.warnings.clear();
+  try {
+    Document document = command.run(arguments);
+    for (const std::string& warning : arguments.warnings) {
+      if (std::ranges::count(document.warnings, warning) == 0) document.warnings.push_back(warning);
+    }
+    return document;
+  } catch (const NoAnswer& error) {
+    // A price that was left out may be why nothing meets the request.
+    if (arguments.warnings.empty()) throw;
+    throw NoAnswer(fmt::format("{}\nNote: {}", error.what(), join(arguments.warnings, "\nNote: ")));
+  }
 }
 
 }  // namespace flopcast

@@ -40,6 +40,9 @@ class Arguments {
 
   const auto& all() const { return values_; }
 
+  // About the files that the options name. `run_command` adds them to the result.
+  mutable std::vector<std::string> warnings;
+
  private:
   std::map<std::string, std::vector<std::string>, std::less<>> values_;
 };

@@ -18,10 +18,7 @@ Document run(const Arguments& arguments) {
   if (offers.empty()) {
     throw NoAnswer("no price is known for that choice; widen it, or give your own with --prices");
   }
-  Document document =
-      prices_report(catalog, std::move(offers), arguments.flag("all") || !filter.chips.empty());
-  document.warnings = catalog.warnings;
-  return document;
+  return prices_report(catalog, std::move(offers), arguments.flag("all") || !filter.chips.empty());
 }
 
 }  // namespace

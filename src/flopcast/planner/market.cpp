@@ -2,29 +2,13 @@
 
 #include <algorithm>
 
+#include "flopcast/catalog/offer_filter.hpp"
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/show.hpp"
 #include "flopcast/core/text.hpp"
 
 namespace flopcast {
 namespace {
-
-bool allows(const std::vector<std::string>& filter, std::string_view value) {
-  return filter.empty() || std::any_of(filter.begin(), filter.end(), [&](const std::string& one) {
-           return folded(one) == folded(value);
-         });
-}
-
-void check_filter(const Catalog& catalog, const std::vector<std::string>& filter,
-                  std::string Offer::*field, std::string_view what) {
-  if (filter.empty()) return;
-  std::vector<std::string> known;
-  for (const Offer& offer : catalog.offers) known.push_back(offer.*field);
-  std::sort(known.begin(), known.end());
-  known.erase(std::unique(known.begin(), known.end()), known.end());
-  std::erase(known, "");
-  for (const std::string& given : filter) choose(what, given, known);
-}
 
 // Whether `cheaper` can rent every cluster that `other` can, on as fast a network.
 bool covers(const Offer& cheaper, const Offer& other) {
@@ -35,15 +19,12 @@ bool covers(const Offer& cheaper, const Offer& other) {
          (other.provider != google_cloud || cheaper.provider == google_cloud);
 }
 
-void add_offers(const Catalog& catalog, const Market& market, Candidate& candidate) {
+void add_offers(const Catalog& catalog, const std::vector<Offer>& matching, const Market& market,
+                Candidate& candidate) {
   std::vector<const Offer*> allowed;
   std::vector<std::string> other_terms;
-  bool any = false;
-  for (const Offer& offer : catalog.offers) {
+  for (const Offer& offer : matching) {
     if (offer.chip != candidate.chip->id) continue;
-    any = true;
-    if (!allows(market.providers, offer.provider) || !allows(market.regions, offer.region))
-      continue;
     const std::string term(name(offer.term));
     if (offer.term == market.term) {
       allowed.push_back(&offer);
@@ -65,6 +46,7 @@ void add_offers(const Catalog& catalog, const Market& market, Candidate& candida
     candidate.why_unpriced =
         fmt::format("no {} price; try --term {}", name(market.term), other_terms[0]);
   } else {
+    const bool any = std::ranges::count(catalog.offers, candidate.chip->id, &Offer::chip) > 0;
     candidate.why_unpriced = any ? "not offered by the chosen providers and regions"
                                  : "no published rental price; give yours with --prices";
   }
@@ -102,12 +84,16 @@ Count volume(const std::array<Count, 3>& shape) { return shape[0] * shape[1] * s
 // The fewest equal slices that make up the count.
 std::optional<Cluster> slices_of(const Chip& chip, const Offer& offer, Count chips) {
   constexpr Count most_slices = 256;
-  const auto& shapes = chip.interconnect.slice_shapes;
+  const bool networked = offer.scale_out > Bandwidth{};
+  // An offer without a network is one instance. A chip without a price has no instances.
+  const bool whole = networked ? chips % offer.chips_per_instance == 0
+                               : chips == offer.chips_per_instance || !priced(offer);
+  if (!whole) return std::nullopt;
   std::optional<Cluster> best;
-  for (const auto& shape : shapes) {
+  for (const auto& shape : chip.interconnect.slice_shapes) {
     const Count size = volume(shape), slices = chips / size;
     if (chips % size != 0 || slices > most_slices || (best && slices == best->slices)) continue;
-    const bool joinable = offer.scale_out > Bandwidth{} && size >= 2 * chip.chips_per_host;
+    const bool joinable = networked && size >= 2 * chip.chips_per_host;
     if (slices == 1 || joinable) best = Cluster{chips, slices, shape, offer.scale_out};
   }
   return best;
@@ -120,13 +106,13 @@ std::vector<Candidate> candidates(const Catalog& catalog, const Market& market) 
     refuse("--chips: {} is past the limit of {}", show_count(*market.chip_count),
            show_count(chips_limit));
   }
-  check_filter(catalog, market.providers, &Offer::provider, "provider");
-  check_filter(catalog, market.regions, &Offer::region, "region");
+  const std::vector<Offer> matching =
+      matching_offers(catalog, {.providers = market.providers, .regions = market.regions});
   std::vector<Candidate> found = named_candidates(catalog, market);
   if (market.chips.empty()) {
     for (const Chip& chip : catalog.chips) found.push_back({&chip, market.chip_count});
   }
-  for (Candidate& candidate : found) add_offers(catalog, market, candidate);
+  for (Candidate& candidate : found) add_offers(catalog, matching, market, candidate);
   return found;
 }
 
@@ -138,9 +124,9 @@ std::optional<Cluster> rentable(const Chip& chip, const Offer& offer, Count chip
   if (!chip.interconnect.slice_shapes.empty()) return slices_of(chip, offer, chips);
   const Count instance = offer.chips_per_instance, host = std::max(instance, chip.chips_per_host);
   // Instances smaller than a host are shares of it, and are linked only if rented together.
-  const bool networked = offer.scale_out > Bandwidth{};
+  const bool linked = offer.scale_out > Bandwidth{} || (!priced(offer) && chips <= host);
   const bool whole = chips <= host ? chips % instance == 0 : chips % host == 0;
-  if (chips != instance && !(networked && whole)) return std::nullopt;
+  if (chips != instance && !(linked && whole)) return std::nullopt;
   return Cluster{.chips = chips, .scale_out = offer.scale_out};
 }
 
@@ -150,17 +136,18 @@ std::optional<Cluster> rentable_at_least(const Chip& chip, const Offer& offer, C
     const Count instance = offer.chips_per_instance, host = std::max(instance, chip.chips_per_host);
     return rentable(chip, offer, round_up(chips, chips <= host ? instance : host));
   }
+  std::optional<Cluster> smallest;
   for (const auto& shape : shapes) {
-    if (volume(shape) >= chips) return rentable(chip, offer, volume(shape));
+    const auto cluster = rentable(chip, offer, round_up(chips, volume(shape)));
+    if (cluster && (!smallest || cluster->chips < smallest->chips)) smallest = cluster;
   }
-  return rentable(chip, offer, round_up(chips, volume(shapes.back())));
+  return smallest;
 }
 
 std::string describe(const Chip& chip, const Cluster& cluster) {
   if (chip.interconnect.slice_shapes.empty() || cluster.shape[0] == 0)
     return show_count(cluster.chips);
-  std::string shape = fmt::format("{}x{}", cluster.shape[0], cluster.shape[1]);
-  if (chip.interconnect.torus_axes > 2) shape += fmt::format("x{}", cluster.shape[2]);
+  std::string shape = shape_name(cluster.shape, chip.interconnect.torus_axes);
   if (cluster.slices > 1) shape = fmt::format("{} x {}", cluster.slices, shape);
   return fmt::format("{} ({})", show_count(cluster.chips), shape);
 }

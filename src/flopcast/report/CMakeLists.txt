@@ -1,1 +1,1 @@
-flopcast_module(report USES evidence execute)
+flopcast_module(report USES decision evidence execute)

@@ -1,0 +1,1 @@
+flopcast_module(decision USES planner)
