@@ -11,9 +11,9 @@ namespace {
 // Assumed where nothing of the kind has been measured: within a factor of about 1.65.
 constexpr double unmeasured_spread = 0.5;
 
-// Assumed extra error of a chip or stack with no measurement at all. The first is about what
-// separates neighbouring chips' efficiencies, the second what separates stacks on one chip.
-constexpr double new_chip_spread = 0.15, new_stack_spread = 0.25;
+// Assumed extra error where no chip of the same design, or no run of the stack, is measured. The
+// first is about what separates designs' efficiencies, the second what separates stacks on a chip.
+constexpr double new_family_spread = 0.15, new_stack_spread = 0.25;
 
 // The value at exactly this scope: a count is never borrowed from a parent.
 std::optional<double> own(const Calibration& calibration, const std::string& scope,
@@ -43,6 +43,10 @@ std::string range_scope(std::string_view figure, ChipKind kind, std::string_view
                      chip.empty() ? "any" : chip);
 }
 
+std::string family_range_scope(std::string_view figure, ChipKind kind, std::string_view family) {
+  return fmt::format("{}/families/{}", range_scope(figure, kind, "", ""), family);
+}
+
 Confidence confidence(const Calibration& calibration, std::string_view figure, const Chip& chip,
                       std::string_view stack) {
   const auto scope = [&](std::string_view id, std::string_view software) {
@@ -60,14 +64,21 @@ Confidence confidence(const Calibration& calibration, std::string_view figure, c
             fmt::format("{} run{} on this chip and stack", runs, runs == 1 ? "" : "s")};
   }
   const bool chip_known = rows(chip.id, "") > 0, stack_known = stack.empty() || rows("", stack) > 0;
-  const Confidence unfamiliar{
-      own(calibration, scope("", ""), range_key::unfamiliar_spread).value_or(*usual), 0,
-      chip_known && stack_known ? "runs of this chip and of this stack, but none together"
-      : chip_known              ? "runs of this chip on other stacks only"
-      : stack_known             ? "runs of this stack on other chips only"
-                                : "runs of other chips and stacks only"};
-  return unfamiliar.widened(
-      std::hypot(chip_known ? 0 : new_chip_spread, stack_known ? 0 : new_stack_spread));
+  const double unfamiliar =
+      own(calibration, scope("", ""), range_key::unfamiliar_spread).value_or(*usual);
+  const std::optional<double> new_chip =
+      own(calibration, scope("", ""), range_key::new_chip_spread);
+  const bool has_relative =
+      new_chip &&
+      own(calibration, family_range_scope(figure, chip.kind, chip.family), range_key::measurements);
+  const Confidence untried{chip_known ? unfamiliar : new_chip.value_or(unfamiliar), 0,
+                           chip_known && stack_known
+                               ? "runs of this chip and of this stack, but none together"
+                           : chip_known  ? "runs of this chip on other stacks only"
+                           : stack_known ? "runs of this stack on other chips only"
+                                         : "runs of other chips and stacks only"};
+  return untried.widened(std::hypot(chip_known || has_relative ? 0 : new_family_spread,
+                                    stack_known ? 0 : new_stack_spread));
 }
 
 }  // namespace flopcast

@@ -34,9 +34,12 @@ Confidence confidence(const Calibration& calibration, std::string_view figure, c
 std::string range_scope(std::string_view figure, ChipKind kind, std::string_view chip,
                         std::string_view stack);
 
+std::string family_range_scope(std::string_view figure, ChipKind kind, std::string_view family);
+
 namespace range_key {
 inline constexpr std::string_view spread = "log_spread";  // Of cases like those measured.
 inline constexpr std::string_view unfamiliar_spread = "unfamiliar_log_spread";
+inline constexpr std::string_view new_chip_spread = "new_chip_log_spread";
 inline constexpr std::string_view measurements = "measurements";
 }  // namespace range_key
 

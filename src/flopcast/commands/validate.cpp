@@ -14,9 +14,19 @@ std::vector<std::string> breakdowns_from(const Arguments& arguments) {
   return chosen.empty() ? known : chosen;
 }
 
+std::vector<HeldOut> tests_from(const Arguments& arguments) {
+  std::vector<HeldOut> tests;
+  for (const std::string& word : arguments.words("hold-out")) {
+    tests.push_back(static_cast<HeldOut>(
+        1 + choose("thing to hold out", word, {"rows", "model", "group", "chip"})));
+  }
+  return tests;
+}
+
 Document run(const Arguments& arguments) {
   const Catalog catalog = catalog_from(arguments);
-  const StudyPlan plan = plan_from(arguments);
+  StudyPlan plan = plan_from(arguments);
+  plan.tests = tests_from(arguments);
   Validation validation{.breakdowns = breakdowns_from(arguments),
                         .worst = arguments.count("worst", 0).value_or(10)};
   std::vector<Measurements> tables = tables_from(arguments);
@@ -25,7 +35,7 @@ Document run(const Arguments& arguments) {
   require_residuals(validation.study.residuals, validation.study.errors);
   validation.scores = scores(validation.study.residuals);
   if (const auto path = arguments.text("limits")) {
-    validation.limits = check_limits(validation.scores, *path);
+    validation.limits = check_limits(validation.study, validation.scores, *path);
   }
   Document document = validate_report(validation);
   document.warnings.insert(document.warnings.end(), catalog.warnings.begin(),
@@ -39,12 +49,14 @@ Command validate_command() {
   using enum Option::Kind;
   return {"validate", "Measure the error on rows that the fit has not seen",
           "flopcast validate --only training --by chip",
-          combined({table_options(),
-                    {{"as-fitted", "", "Score the present fit, without refitting anything", flag},
-                     {"by", "WHAT", "Break down only by chip, stack or group", list},
-                     {"worst", "N", "How many of the worst rows to list (10)"},
-                     {"limits", "FILE", "Exit with status 3 if an error is over this file's"}},
-                    catalog_options()}),
+          combined(
+              {table_options(),
+               {{"as-fitted", "", "Score the present fit, without refitting anything", flag},
+                {"hold-out", "WHAT", "Hold out only rows (of kernels), model, group or chip", list},
+                {"by", "WHAT", "Break down only by chip, stack or group", list},
+                {"worst", "N", "How many of the worst rows to list (10)"},
+                {"limits", "FILE", "Exit with status 3 if an error is over this file's"}},
+               catalog_options()}),
           run};
 }
 

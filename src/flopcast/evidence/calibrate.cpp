@@ -10,10 +10,14 @@
 #include "flopcast/core/builtin.hpp"
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/file.hpp"
+#include "flopcast/core/show.hpp"
 #include "flopcast/core/text.hpp"
+#include "flopcast/evidence/prediction.hpp"
 
 namespace flopcast {
 namespace {
+
+constexpr double implausible_factor = 20;
 
 std::string file_of(const std::string& folder, const std::string& family) {
   return fmt::format("{}/{}.toml", folder, family);
@@ -45,20 +49,44 @@ std::vector<std::string> missing_tables(const std::vector<Measurements>& family)
   return missing;
 }
 
-// The user's runs count as measurements of their chip and stack, but are too few to narrow a range.
-Calibration counted(const std::vector<Residual>& residuals, const Catalog& catalog) {
-  Calibration counts;
+// The user's runs count as measurements of their chip and stack. The fit has seen them, so they can
+// widen a range but never narrow it.
+Calibration ranges_after(const std::vector<Residual>& residuals, const Catalog& catalog) {
+  std::map<std::string, std::vector<const Residual*>> by_scope;
   for (const Residual& r : residuals) {
-    if (r.table->level != Level::end_to_end) continue;
-    const std::string scope = range_scope(r.figure_name(), r.kind, r.chip, r.stack);
+    if (r.table->level != Level::end_to_end || r.figure->noise == 0) continue;
+    by_scope[range_scope(r.figure_name(), r.kind, r.chip, r.stack)].push_back(&r);
+  }
+  Calibration ranges;
+  for (const auto& [scope, members] : by_scope) {
+    const Residual& r = *members.front();
     const Confidence before =
         confidence(catalog.calibration, r.figure_name(), catalog.chip(r.chip), r.stack);
-    const double so_far = counts.find(scope, range_key::measurements)
-                              .value_or(static_cast<double>(before.measurements));
-    counts.set(scope, range_key::measurements, so_far + 1);
-    counts.set(scope, range_key::spread, before.log_spread);
+    ranges.set(scope, range_key::measurements,
+               static_cast<double>(before.measurements + std::ssize(members)));
+    ranges.set(scope, range_key::spread,
+               std::max(before.log_spread, pooled_spread(before.log_spread, members)));
   }
-  return counts;
+  return ranges;
+}
+
+// Empties the measured cells that no setting of the parameters could explain.
+std::vector<RowError> drop_implausible(Measurements& measurements, const Setting& setting) {
+  const std::vector<Sample> samples = prepare_samples({&measurements, 1}, setting);
+  std::vector<RowError> dropped;
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    Row& row = measurements.table.rows[i];
+    for (const Residual& r : residuals_of(samples[i], setting.catalog, HeldOut::nothing)) {
+      if (std::abs(std::log1p(r.error())) <= std::log(implausible_factor)) continue;
+      row.cells[*row.header->find(r.figure->column)].clear();
+      dropped.push_back(
+          {r.table->name, r.id,
+           fmt::format("its {} of {} is over {} times from the forecast of {}; check the unit",
+                       r.figure->column, show_figure(r.measured), implausible_factor,
+                       show_figure(r.forecast.value))});
+    }
+  }
+  return dropped;
 }
 
 }  // namespace
@@ -90,6 +118,11 @@ BuiltinRefit refit_builtin(std::vector<Measurements> tables, const std::string& 
 
 UserFit fit_users_rows(std::vector<Measurements> tables, Catalog catalog,
                        const std::string& models) {
+  UserFit result;
+  for (Measurements& table : tables) {
+    std::ranges::move(drop_implausible(table, {catalog, models}),
+                      std::back_inserter(result.errors));
+  }
   const auto families = by_family(std::move(tables));
   const auto observe_all = [&] {
     Study all;
@@ -97,10 +130,8 @@ UserFit fit_users_rows(std::vector<Measurements> tables, Catalog catalog,
     return all;
   };
   Study before = observe_all();
-  UserFit result{counted(before.residuals, catalog),
-                 std::move(before.residuals),
-                 {},
-                 std::move(before.errors)};
+  result.before = std::move(before.residuals);
+  std::ranges::move(before.errors, std::back_inserter(result.errors));
   for (const auto& family : families) {
     const Study fitted = study(family, {}, catalog, {models, Prior::current_fit, Folds::none});
     result.changes.overlay(fitted.fit);
@@ -111,6 +142,7 @@ UserFit fit_users_rows(std::vector<Measurements> tables, Catalog catalog,
     return std::abs(std::log(move.after / move.before));
   });
   result.after = observe_all().residuals;
+  result.changes.overlay(ranges_after(result.after, catalog));
   return result;
 }
 

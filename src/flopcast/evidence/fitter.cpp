@@ -9,8 +9,8 @@
 namespace flopcast {
 namespace {
 
-constexpr int most_iterations = 40;
-constexpr double settled_gain = 3e-4;  // Share of the loss.
+constexpr int most_linearisations = 20, most_steps_on_same_slopes = 3;
+constexpr double settled_gain = 1e-3;  // Share of the loss.
 constexpr double first_damping = 1, most_damping = 1e5;
 constexpr double difference_step = 0.01;
 constexpr double unmoved = 1e-3;
@@ -169,25 +169,32 @@ void Fitter::descend(std::span<const double> weights) {
   const auto move_to = [&](std::vector<double> values, std::span<const double> errors) {
     model_.at = std::move(values);
     for (std::size_t e = 0; e < errors.size(); ++e) model_.equations[e].error = errors[e];
-    linearise();
   };
   std::vector<double> errors = errors_at(model_.at);
   double loss = loss_of(model_.at, errors), damping = first_damping;
   move_to(model_.at, errors);
-  for (int iteration = 0; iteration < most_iterations && damping < most_damping;) {
-    report_progress("Fitting", ratio(iteration, most_iterations));
-    std::vector<double> values = minimise(model_, weights, damping);
-    errors = errors_at(values);
-    const double gain = loss - loss_of(values, errors);
-    if (gain <= 0) {
-      damping *= 8;
-      continue;
+
+  // Slopes cost a forecast for every parameter and a step only one, so slopes serve several steps.
+  for (int round = 0; round < most_linearisations; ++round) {
+    linearise();
+    const double loss_before = loss;
+    for (int steps = 0; steps < most_steps_on_same_slopes && damping < most_damping;) {
+      report_progress("Fitting", ratio(round, most_linearisations));
+      std::vector<double> values = minimise(model_, weights, damping);
+      errors = errors_at(values);
+      const double gain = loss - loss_of(values, errors);
+      if (gain <= 0 && steps > 0) break;
+      if (gain <= 0) {
+        damping *= 8;
+        continue;
+      }
+      move_to(std::move(values), errors);
+      loss -= gain;
+      damping /= 4;
+      ++steps;
+      if (gain < settled_gain * loss) break;
     }
-    move_to(std::move(values), errors);
-    if (gain < settled_gain * loss) break;
-    loss -= gain;
-    damping /= 4;
-    ++iteration;
+    if (loss_before - loss <= settled_gain * loss) break;
   }
 }
 

@@ -44,7 +44,8 @@ std::vector<Residual> residuals_of(const Sample& sample, const Catalog& catalog,
     residuals.push_back(
         {sample.kind, &sample.kind->figures[f], held_out, sample.id(), sample.group(),
          prepared.model, prepared.chip, prepared.stack, std::string(sample.row->text("source")),
-         chip != nullptr ? chip->kind : ChipKind{}, prepared.fits, *measured, *forecast});
+         chip != nullptr ? chip->family : "", chip != nullptr ? chip->kind : ChipKind{},
+         prepared.fits, *measured, *forecast});
   }
   return residuals;
 }

@@ -19,6 +19,8 @@ constexpr double rows_for_full_weight = 15;
 // A chip and stack's own spread and that of its kind count the same at this many distinct cases.
 constexpr double cases_for_own_spread = 8;
 
+constexpr double range_share = 0.8, highest_quantile = 0.9;
+
 // Reruns differ by 1.5% on GPUs and by more on TPUs, so no range is narrower.
 constexpr double least_spread = 0.02;
 
@@ -68,11 +70,6 @@ class Weighted {
   double total_ = 0;
 };
 
-double spread_of(const Residuals& residuals) {
-  const auto size = [](const Residual& r) { return std::abs(std::log1p(r.error())); };
-  return std::max(least_spread, Weighted(residuals).quantile(0.8, size));
-}
-
 // Rows of one model in one published table miss alike, so they are one case.
 double distinct_cases(const Residuals& residuals) {
   if (is_kernel(*residuals.front())) return static_cast<double>(residuals.size());
@@ -81,43 +78,72 @@ double distinct_cases(const Residuals& residuals) {
   return static_cast<double>(cases.size());
 }
 
+// A new case falls below the k-th of n with chance k / (n + 1), so few cases need a higher
+// quantile.
+double spread_of(const Residuals& residuals) {
+  const double share =
+      std::min(highest_quantile, range_share * (1 + 1 / distinct_cases(residuals)));
+  const auto size = [](const Residual& r) { return std::abs(std::log1p(r.error())); };
+  return std::max(least_spread, Weighted(residuals).quantile(share, size));
+}
+
 // The ranges of one figure on one kind of chip.
 void add_ranges(const Residuals& residuals, Calibration& ranges) {
   const Residual& first = *residuals.front();
   const auto scope = [&](std::string_view chip, std::string_view stack) {
     return range_scope(first.figure_name(), first.kind, chip, stack);
   };
-  Residuals familiar, unfamiliar;
-  std::map<std::pair<std::string_view, std::string_view>, Residuals> by_setup;
+  Residuals familiar, new_group, new_chip;
   for (const Residual* r : residuals) {
-    (r->held_out == HeldOut::group ? unfamiliar : familiar).push_back(r);
-    if (r->held_out == HeldOut::group) continue;
+    (r->held_out == HeldOut::group  ? new_group
+     : r->held_out == HeldOut::chip ? new_chip
+                                    : familiar)
+        .push_back(r);
+  }
+  if (familiar.empty()) return;
+  const double usual = spread_of(familiar);
+  const double unfamiliar = new_group.empty() ? usual : std::max(usual, spread_of(new_group));
+  ranges.set(scope("", ""), range_key::spread, usual);
+  ranges.set(scope("", ""), range_key::unfamiliar_spread, unfamiliar);
+  if (!new_chip.empty()) {
+    ranges.set(scope("", ""), range_key::new_chip_spread,
+               std::max(unfamiliar, spread_of(new_chip)));
+  }
+
+  std::map<std::pair<std::string_view, std::string_view>, Residuals> by_setup;
+  std::map<std::string_view, double> rows_of_family;
+  for (const Residual* r : familiar) {
+    rows_of_family[r->family] += 1;
     by_setup[{r->chip, ""}].push_back(r);
     if (is_kernel(*r) || r->stack.empty()) continue;
     by_setup[{r->chip, r->stack}].push_back(r);
     by_setup[{"", r->stack}].push_back(r);
   }
-  if (familiar.empty()) return;
-  const double usual = spread_of(familiar);
-  ranges.set(scope("", ""), range_key::spread, usual);
-  if (!unfamiliar.empty()) {
-    ranges.set(scope("", ""), range_key::unfamiliar_spread, std::max(usual, spread_of(unfamiliar)));
+  for (const auto& [family, rows] : rows_of_family) {
+    ranges.set(family_range_scope(first.figure_name(), first.kind, family), range_key::measurements,
+               rows);
   }
   for (const auto& [setup, members] : by_setup) {
     const auto& [chip, stack] = setup;
     ranges.set(scope(chip, stack), range_key::measurements, static_cast<double>(members.size()));
     if (chip.empty() || (stack.empty() && !is_kernel(first))) continue;
+    // With each case measured, what is expected moves from a stranger's error towards the usual.
     const double cases = distinct_cases(members);
-    const double own_share = cases / (cases + cases_for_own_spread);
-    ranges.set(scope(chip, stack), range_key::spread,
-               std::sqrt(std::lerp(usual * usual, std::pow(spread_of(members), 2), own_share)));
+    const double expected = std::lerp(usual, unfamiliar, 1 / (1 + cases));
+    ranges.set(scope(chip, stack), range_key::spread, pooled_spread(expected, members));
   }
 }
 
 }  // namespace
 
+double pooled_spread(double expected, const std::vector<const Residual*>& residuals) {
+  const double cases = distinct_cases(residuals);
+  return std::sqrt(std::lerp(expected * expected, std::pow(spread_of(residuals), 2),
+                             cases / (cases + cases_for_own_spread)));
+}
+
 std::string_view name(HeldOut held_out) {
-  constexpr std::array names{"nothing", "rows", "model", "group"};
+  constexpr std::array names{"nothing", "rows", "model", "group", "chip"};
   return names[static_cast<std::size_t>(held_out)];
 }
 
@@ -141,7 +167,8 @@ std::vector<Score> scores(std::span<const Residual> residuals) {
     result.push_back(
         {table, figure, held_out, breakdowns[by], std::string(label), std::ssize(members),
          weighted.quantile(0.5, size), weighted.quantile(0.9, size),
-         weighted.quantile(0.5, [](const Residual& r) { return r.error(); }), weighted.coverage()});
+         weighted.quantile(0.5, [](const Residual& r) { return r.error(); }), weighted.coverage(),
+         ratio(std::ranges::count_if(members, &Residual::fits), std::ssize(members))});
   }
   return result;
 }

@@ -11,7 +11,7 @@
 namespace flopcast {
 
 // What the fit was denied when it made a forecast.
-enum class HeldOut : std::uint8_t { nothing, rows, model, group };
+enum class HeldOut : std::uint8_t { nothing, rows, model, group, chip };
 
 std::string_view name(HeldOut held_out);
 
@@ -20,6 +20,7 @@ struct Residual {
   const Figure* figure = nullptr;
   HeldOut held_out = HeldOut::nothing;
   std::string id, group, model, chip, stack, source;
+  std::string family;  // The chip's.
   ChipKind kind = ChipKind::gpu;
   bool fits = true;
   double measured = 0;
@@ -39,12 +40,16 @@ struct Score {
   double median = 0, p90 = 0;
   double bias = 0;      // The median signed error.
   double coverage = 0;  // The share of measurements inside their range.
+  double fitting = 0;   // The share of rows judged to fit in memory.
 };
 
 std::vector<Score> scores(std::span<const Residual> residuals);
 
 // What `confidence` reads, from residuals of forecasts that were held out.
 Calibration ranges_from(std::span<const Residual* const> residuals);
+
+// The log spread that holds 80% of these residuals, shrunk towards `expected` where they are few.
+double pooled_spread(double expected, const std::vector<const Residual*>& residuals);
 
 // The 80% range of one figure of a case. An exact figure's range is the figure itself.
 Ranged<double> with_range(double forecast, const TableKind& table, const Figure& figure,

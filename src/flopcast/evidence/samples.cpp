@@ -13,6 +13,8 @@
 namespace flopcast {
 namespace {
 
+constexpr std::size_t runs_of_rows = 128;  // The units of parallel work.
+
 std::vector<const TableKind*> kinds_named(const std::vector<std::string>& only) {
   std::vector<std::string> known;
   for (const TableKind& kind : table_kinds()) {
@@ -32,7 +34,28 @@ std::vector<const TableKind*> kinds_named(const std::vector<std::string>& only) 
   return kinds;
 }
 
+Sample prepare_with(const TableKind& kind, const Row& row, const Setting& setting,
+                    Forecaster& forecaster) {
+  Sample sample{&kind, &row};
+  try {
+    sample.prepared = kind.prepare(row, setting);
+    sample.forecast = forecaster(sample.prepared);
+    ensure(sample.forecast.size() == kind.figures.size(), "a forecast has one value a figure");
+  } catch (const UserError& error) {
+    sample.error = error.what();
+  } catch (const NoAnswer& error) {
+    sample.error = error.what();
+  }
+  return sample;
+}
+
 }  // namespace
+
+const TableKind& table_kind(std::string_view name) {
+  const auto kind = std::ranges::find(table_kinds(), name, &TableKind::name);
+  ensure(kind != table_kinds().end(), "a table kind that the code names is registered");
+  return *kind;
+}
 
 Measurements parse_measurements(std::string_view text, const std::string& origin) {
   Layouts layouts;
@@ -99,19 +122,15 @@ std::optional<double> Sample::measured(std::size_t figure) const {
   return value;
 }
 
+std::vector<double> Forecaster::operator()(const Case& prepared) {
+  std::string scopes = prepared.chip;
+  for (const FitScope& fitted : prepared.scopes) scopes += " " + fitted.scope;
+  return prepared.forecast(by_scopes_.try_emplace(scopes, *calibration_).first->second);
+}
+
 Sample prepare_sample(const TableKind& kind, const Row& row, const Setting& setting) {
-  Sample sample{&kind, &row};
-  try {
-    sample.prepared = kind.prepare(row, setting);
-    Trial trial(setting.catalog.calibration);
-    sample.forecast = sample.prepared.forecast(trial);
-    ensure(sample.forecast.size() == kind.figures.size(), "a forecast has one value a figure");
-  } catch (const UserError& error) {
-    sample.error = error.what();
-  } catch (const NoAnswer& error) {
-    sample.error = error.what();
-  }
-  return sample;
+  Forecaster forecaster(setting.catalog.calibration);
+  return prepare_with(kind, row, setting, forecaster);
 }
 
 std::vector<Sample> prepare_samples(std::span<const Measurements> tables, const Setting& setting) {
@@ -119,10 +138,13 @@ std::vector<Sample> prepare_samples(std::span<const Measurements> tables, const 
   for (const Measurements& measurements : tables) {
     for (const Row& row : measurements.table.rows) samples.push_back({measurements.kind, &row});
   }
-  parallel_for(samples.size(), [&](std::size_t i) {
-    report_progress("Forecasting rows",
-                    static_cast<double>(i) / static_cast<double>(samples.size()));
-    samples[i] = prepare_sample(*samples[i].kind, *samples[i].row, setting);
+  const std::size_t run = 1 + samples.size() / runs_of_rows;
+  parallel_for((samples.size() + run - 1) / run, [&](std::size_t r) {
+    Forecaster forecaster(setting.catalog.calibration);
+    for (std::size_t i = r * run; i < std::min(samples.size(), (r + 1) * run); ++i) {
+      report_progress("Forecasting rows", ratio(static_cast<Count>(i), std::ssize(samples)));
+      samples[i] = prepare_with(*samples[i].kind, *samples[i].row, setting, forecaster);
+    }
   });
   return samples;
 }

@@ -13,6 +13,8 @@ struct Measurements {
   Table table;
 };
 
+const TableKind& table_kind(std::string_view name);
+
 Measurements parse_measurements(std::string_view text, const std::string& origin);
 Measurements read_measurements(const std::string& path);
 
@@ -39,6 +41,17 @@ struct Sample {
 
   // Nothing for an empty cell; refuses any other that is not a positive number.
   std::optional<double> measured(std::size_t figure) const;
+};
+
+// Forecasts many cases with one calibration, on one thread, building what they share once.
+class Forecaster {
+ public:
+  explicit Forecaster(const Calibration& calibration) : calibration_(&calibration) {}
+  std::vector<double> operator()(const Case& prepared);
+
+ private:
+  const Calibration* calibration_;
+  std::map<std::string, Trial> by_scopes_;
 };
 
 // A row that cannot be forecast gets its `error`. No measured cell is read.

@@ -38,18 +38,25 @@ Study observe(std::span<const Sample> samples, const Catalog& catalog) {
 }
 
 // The folds that hold any of the first `scored` samples.
-std::vector<Fold> folds_of(std::span<const Sample> samples, std::size_t scored) {
+std::vector<Fold> folds_of(std::span<const Sample> samples, std::size_t scored,
+                           const std::vector<HeldOut>& tests) {
   std::map<std::pair<HeldOut, std::string>, std::vector<std::size_t>> members;
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the folds must be repeatable.
   for (std::size_t i = 0; i < samples.size(); ++i) {
     const Sample& sample = samples[i];
+    const auto random_fold = random() % kernel_folds;  // Drawn always: a row's fold never moves.
     if (!sample.error.empty()) continue;
+    const auto hold = [&](HeldOut test, std::string label) {
+      const bool wanted = tests.empty() || std::ranges::find(tests, test) != tests.end();
+      if (wanted) members[{test, std::move(label)}].push_back(i);
+    };
     if (sample.kind->level == Level::kernel) {
-      members[{HeldOut::rows, std::to_string(random() % kernel_folds)}].push_back(i);
+      hold(HeldOut::rows, std::to_string(random_fold));
     } else {
-      members[{HeldOut::model, sample.prepared.model}].push_back(i);
-      members[{HeldOut::group, sample.group()}].push_back(i);
+      hold(HeldOut::model, sample.prepared.model);
+      hold(HeldOut::group, sample.group());
     }
+    hold(HeldOut::chip, sample.prepared.chip);
   }
   std::vector<Fold> folds;
   for (auto& [label, indices] : members) {
@@ -61,18 +68,24 @@ std::vector<Fold> folds_of(std::span<const Sample> samples, std::size_t scored) 
 // A held-out row's range comes from the other rows' residuals, as a new row's would.
 void set_ranges_apart(const std::vector<Fold>& folds, std::vector<std::vector<Residual>>& by_sample,
                       const Catalog& catalog) {
-  for (const Fold& fold : folds) {
+  std::vector<Calibration> apart(folds.size());
+  parallel_for(folds.size(), [&](std::size_t f) {
+    report_progress("Checking the ranges", ratio(static_cast<Count>(f), std::ssize(folds)));
+    const Fold& fold = folds[f];
     std::vector<const Residual*> others;
     for (std::size_t i = 0; i < by_sample.size(); ++i) {
       if (fold.holds(i)) continue;
       for (const Residual& residual : by_sample[i]) others.push_back(&residual);
     }
-    const Calibration ranges = ranges_from(others);
+    apart[f] = ranges_from(others);
+  });
+  for (std::size_t f = 0; f < folds.size(); ++f) {
+    const Fold& fold = folds[f];
     for (const std::size_t i : fold.members) {
       if (i >= by_sample.size()) break;
       for (Residual& r : by_sample[i]) {
         if (r.held_out != fold.held_out) continue;
-        r.forecast = with_range(r.forecast.value, *r.table, *r.figure, ranges,
+        r.forecast = with_range(r.forecast.value, *r.table, *r.figure, apart[f],
                                 chip_of(r.chip, catalog), r.stack);
       }
     }
@@ -82,7 +95,7 @@ void set_ranges_apart(const std::vector<Fold>& folds, std::vector<std::vector<Re
 std::vector<Residual> cross_validate(const Fitter& fitter, std::span<const Sample> samples,
                                      std::size_t scored, const Catalog& catalog,
                                      const StudyPlan& plan) {
-  const std::vector<Fold> folds = folds_of(samples, scored);
+  const std::vector<Fold> folds = folds_of(samples, scored, plan.tests);
   std::vector<std::map<std::size_t, std::vector<Residual>>> by_fold(folds.size());
   parallel_for(folds.size(), [&](std::size_t f) {
     report_progress("Cross-validating", static_cast<double>(f) / static_cast<double>(folds.size()));
@@ -92,9 +105,15 @@ std::vector<Residual> cross_validate(const Fitter& fitter, std::span<const Sampl
     blind.calibration =
         plan.folds == Folds::exact ? fitter.exact_refit(kept) : fitter.linear_refit(kept);
     const Setting setting{blind, plan.models};
+    Forecaster forecaster(blind.calibration);
     for (const std::size_t i : fold.members) {
       if (i >= scored) break;
-      const Sample unseen = prepare_sample(*samples[i].kind, *samples[i].row, setting);
+      // Preparing a run may choose a layout or a schedule, which must not know the row either.
+      const Sample& seen = samples[i];
+      const Sample unseen =
+          seen.kind->level == Level::end_to_end || seen.kind->rounds > 1
+              ? prepare_sample(*seen.kind, *seen.row, setting)
+              : Sample{seen.kind, seen.row, seen.prepared, forecaster(seen.prepared)};
       by_fold[f][i] = residuals_of(unseen, blind, fold.held_out);
     }
   });
@@ -117,6 +136,7 @@ void Study::append(Study other) {
   extend(residuals, std::move(other.residuals));
   extend(errors, std::move(other.errors));
   extend(moves, std::move(other.moves));
+  drift.merge(other.drift);
 }
 
 Study study(std::vector<Measurements> tables, const std::vector<Measurements>& background,
@@ -130,24 +150,27 @@ Study study(std::vector<Measurements> tables, const std::vector<Measurements>& b
   }
   extend(tables, background);
 
+  double drift = 0;
   for (int round = 1;; ++round) {
     const Setting setting{catalog, plan.models};
     std::vector<Sample> samples = prepare_samples(tables, setting);
     Fitter fitter(samples, catalog.calibration, plan.prior);
     const double moved = fitter.fit();
+    drift = std::max(drift, moved);
     Calibration fitted = fitter.calibration();
     if (round < rounds && moved > settled_round) {
       catalog.calibration = std::move(fitted);
       continue;
     }
 
+    Forecaster forecaster(fitted);
     for (Sample& sample : samples) {
-      Trial trial(fitted);
-      if (sample.error.empty()) sample.forecast = sample.prepared.forecast(trial);
+      if (sample.error.empty()) sample.forecast = forecaster(sample.prepared);
     }
     Study result = observe(std::span(samples).first(scored), catalog);
     result.fit = fitter.result();
     result.moves = fitter.moves();
+    result.drift[tables.front().kind->family] = drift;
     if (plan.folds == Folds::none || result.fit.scopes().empty()) return result;
     extend(result.residuals, cross_validate(fitter, samples, scored, catalog, plan));
     std::vector<const Residual*> all;

@@ -17,6 +17,7 @@ struct StudyPlan {
   std::string models;
   Prior prior = Prior::hierarchy;
   Folds folds = Folds::linear;
+  std::vector<HeldOut> tests;  // Empty for every test that suits a table.
 };
 
 struct RowError {
@@ -29,6 +30,7 @@ struct Study {
   std::vector<Residual> residuals;
   std::vector<RowError> errors;
   std::vector<Move> moves;
+  std::map<std::string, double> drift;  // By family: the mean log change that the fit made.
 
   void append(Study other);
 };

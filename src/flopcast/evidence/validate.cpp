@@ -8,6 +8,8 @@
 namespace flopcast {
 namespace {
 
+constexpr double most_drift = 0.02;
+
 std::vector<Measurements> published_beside(const std::vector<Measurements>& tables) {
   std::map<const TableKind*, std::set<std::string_view>> ids;
   for (const auto& [kind, table] : tables) {
@@ -25,6 +27,26 @@ std::vector<Measurements> published_beside(const std::vector<Measurements>& tabl
   return background;
 }
 
+std::vector<std::string> bounds_passed(const Score& score, const Row& limit) {
+  struct Bound {
+    std::string_view column;
+    double share;
+    bool is_upper;
+  };
+  std::vector<std::string> passed;
+  for (const auto& [column, share, is_upper] :
+       {Bound{"median_percent", score.median, true}, Bound{"p90_percent", score.p90, true},
+        Bound{"least_in_range_percent", score.coverage, false},
+        Bound{"most_in_range_percent", score.coverage, true},
+        Bound{"least_fit_percent", score.fitting, false}}) {
+    const std::optional<double> bound = limit.number(column);
+    if (!bound || (is_upper ? 100 * share <= *bound : 100 * share >= *bound)) continue;
+    passed.push_back(fmt::format("{:.1f} is {} its {} of {}", 100 * share,
+                                 is_upper ? "over" : "under", column, *bound));
+  }
+  return passed;
+}
+
 }  // namespace
 
 Study validate(std::vector<Measurements> tables, const Catalog& catalog, const StudyPlan& plan) {
@@ -36,16 +58,20 @@ Study validate(std::vector<Measurements> tables, const Catalog& catalog, const S
   return all;
 }
 
-LimitCheck check_limits(std::span<const Score> scores, const std::string& path) {
+LimitCheck check_limits(const Study& study, std::span<const Score> scores,
+                        const std::string& path) {
   const Table limits =
       read_table(path, {{"table", "figure", "kind", "held_out", "median_percent", "p90_percent"}});
+  std::set<std::string> given;
+  for (const Score& score : scores) given.insert(score.table->name);
+  for (const RowError& error : study.errors) given.insert(error.table);
+
   LimitCheck check;
   for (const Row& limit : limits.rows) {
-    const auto of_table = [&](const Score& s) { return s.table->name == limit.word("table"); };
-    if (std::ranges::none_of(scores, of_table)) continue;
+    if (!given.contains(limit.word("table"))) continue;
     ++check.checked;
     const auto score = std::ranges::find_if(scores, [&](const Score& s) {
-      return of_table(s) && s.figure->column == limit.word("figure") &&
+      return s.table->name == limit.word("table") && s.figure->column == limit.word("figure") &&
              (s.by == "kind" || s.by == "all") && s.name == limit.word("kind") &&
              name(s.held_out) == limit.word("held_out");
     });
@@ -57,13 +83,16 @@ LimitCheck check_limits(std::span<const Score> scores, const std::string& path) 
       check.breaches.push_back(fmt::format("{}: {} rows were scored, not {}", what, rows, least));
       continue;
     }
-    for (const auto& [column, error] :
-         {std::pair{"median_percent", score->median}, std::pair{"p90_percent", score->p90}}) {
-      const double most = limit.required_number(column);
-      if (100 * error <= most) continue;
-      check.breaches.push_back(
-          fmt::format("{}: {} is {:.1f}, over its limit of {}", what, column, 100 * error, most));
+    for (const std::string& breach : bounds_passed(*score, limit)) {
+      check.breaches.push_back(fmt::format("{}: {}", what, breach));
     }
+  }
+  for (const auto& [family, drift] : study.drift) {
+    if (drift <= most_drift) continue;
+    check.breaches.push_back(fmt::format(
+        "the built-in {} fit is out of date: a refit moves its forecasts by {:.1f}%. Run "
+        "`flopcast calibrate --builtin data/calibration`",
+        family, 100 * drift));
   }
   if (check.checked == 0) refuse("{} has no limit for the tables that were scored", path);
   return check;

@@ -14,8 +14,9 @@ struct LimitCheck {
   std::vector<std::string> breaches;
 };
 
-// The file's columns are table, figure, kind, held_out, rows, median_percent and p90_percent.
-// Limits of tables that were not scored are passed over.
-LimitCheck check_limits(std::span<const Score> scores, const std::string& path);
+// A row of the file names a score by table, figure, kind and held_out, and bounds it: see
+// docs/accuracy.md. Limits of tables that were not given are passed over. A built-in fit that the
+// study's refit moved is a breach too, since the scores are then not those of the product.
+LimitCheck check_limits(const Study& study, std::span<const Score> scores, const std::string& path);
 
 }  // namespace flopcast

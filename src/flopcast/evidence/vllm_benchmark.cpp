@@ -114,12 +114,11 @@ Cells cells_of(const Fields& result, const GivenCells& given) {
 
 Measurements parse_vllm_benchmark(std::string_view text, const std::string& origin,
                                   const GivenCells& given) {
-  const auto kind = std::ranges::find(table_kinds(), "serving", &TableKind::name);
-  ensure(kind != table_kinds().end(), "there is a serving table");
+  const TableKind& kind = table_kind("serving");
   // The published table's header has every column.
-  const auto header = std::make_shared<TableHeader>(*builtin_measurements(*kind)->table.header);
+  const auto header = std::make_shared<TableHeader>(*builtin_measurements(kind)->table.header);
   header->origin = origin;
-  Measurements measurements{&*kind, {header}};
+  Measurements measurements{&kind, {header}};
   for (const Value& result : results_in(text, origin)) {
     Cells cells = cells_of(Fields(result, origin), given);
     Row& row =

@@ -91,7 +91,7 @@ Document calibrate_report(const UserFit& fit, const std::string& path) {
   add_changes(fit, document);
   document.blocks.emplace_back(Paragraph{
       "The fit moves only as far as your rows warrant, so a few rows are not met exactly. "
-      "The errors after it are on rows that it saw, and the ranges stay as wide as they were."});
+      "The errors after it are on rows that it saw, so no range is made narrower."});
   add_row_errors(fit.errors, document);
   return document;
 }

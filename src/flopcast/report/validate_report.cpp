@@ -59,9 +59,9 @@ Grid score_grid(std::span<const Score> scores, const TableKind* table, std::stri
     std::vector<std::string>& row = grid.rows.back();
     row[column_of[score.held_out]] =
         fmt::format("{:.1f} / {:.1f}", 100 * score.median, 100 * score.p90);
-    if (score.held_out != test) continue;
-    row[row.size() - 2] = fmt::format("{:+.1f}%", 100 * score.bias);
-    row.back() = show_percent(score.coverage);
+    if (score.held_out < test) continue;
+    if (score.held_out == test) row[row.size() - 2] = fmt::format("{:+.1f}%", 100 * score.bias);
+    row.back() += fmt::format("{}{:.0f}%", row.back().empty() ? "" : " ", 100 * score.coverage);
   }
   return grid;
 }
@@ -132,13 +132,14 @@ Value memory_records(const Validation& validation, Document& document) {
 }
 
 Value row_records(const Validation& validation) {
+  std::map<const TableKind*, HeldOut> tests;
+  for (const TableKind* table : tables_of(validation.scores)) {
+    tests[table] = main_test(validation.scores, table);
+  }
   Value records = Value::array();
   for (const Residual& r : validation.study.residuals) {
-    // A kernel table is long, and its rows as fitted hardly differ from its rows held out.
-    const bool repeats = r.table->level == Level::kernel && r.figure->noise > 0 &&
-                         r.held_out == HeldOut::nothing &&
-                         !validation.study.ranges.scopes().empty();
-    if (repeats) continue;
+    // A kernel table is long, so it lists each row once.
+    if (r.table->level == Level::kernel && r.held_out != tests[r.table]) continue;
     records.push(Value::object({{"table", r.table->name},
                                 {"figure", r.figure->column},
                                 {"held_out", name(r.held_out)},
@@ -189,7 +190,8 @@ Value score_records(std::span<const Score> scores) {
                                 {"median_percent", 100 * score.median},
                                 {"p90_percent", 100 * score.p90},
                                 {"bias_percent", 100 * score.bias},
-                                {"coverage", score.coverage}}));
+                                {"coverage", score.coverage},
+                                {"fitting", score.fitting}}));
   }
   return records;
 }
@@ -211,19 +213,22 @@ void add_row_errors(const std::vector<RowError>& errors, Document& document) {
 Document validate_report(const Validation& validation) {
   Document document{"Forecast error", headline_scores(validation.scores)};
   document.blocks.emplace_back(Paragraph{
-      "Published tables weigh the same; for kernels, chips do. Bias is the median of forecast over "
-      "measured, less one; in range is the share inside the 80% range. Both are of the first "
-      "unseen column, where there is one."});
+      "Published tables weigh the same; for kernels, chips do. Bias is the median signed error in "
+      "the first unseen column. In range is the share inside the 80% range, for each unseen "
+      "column."});
   document.data.append("scores", score_records(validation.scores));
   document.data.append("memory", memory_records(validation, document));
   for (const TableKind* table : tables_of(validation.scores)) {
+    const std::vector<const Residual*> residuals = tested(validation, table);
     const auto show_if_filled = [&](Grid grid) {
       if (!grid.rows.empty()) document.blocks.emplace_back(std::move(grid));
     };
     for (const std::string& by : validation.breakdowns) {
-      show_if_filled(score_grid(validation.scores, table, by));
+      Grid grid = score_grid(validation.scores, table, by);
+      // A breakdown into one part only repeats the headline.
+      const auto differs = [&](const auto& row) { return row[1] != grid.rows.front()[1]; };
+      if (std::ranges::any_of(grid.rows, differs)) show_if_filled(std::move(grid));
     }
-    const std::vector<const Residual*> residuals = tested(validation, table);
     show_if_filled(worst_rows(residuals, validation.worst));
     document.blocks.emplace_back(scatter(residuals));
   }
