@@ -26,7 +26,8 @@ Cluster completed(const Chip& chip, Cluster cluster) {
     for (Count& length : cluster.shape) length = std::max<Count>(length, 1);
     return cluster;
   }
-  cluster.slices = std::max(cluster.slices, ceil_div(cluster.chips, chip.interconnect.domain_chips));
+  cluster.slices =
+      std::max(cluster.slices, ceil_div(cluster.chips, chip.interconnect.domain_chips));
   cluster.shape = usual_shape(chip, ceil_div(cluster.chips, cluster.slices));
   return cluster;
 }
@@ -127,7 +128,8 @@ class FabricModel {
     const Transfer far = after(ring_passes(local.op) * (domains - 1) * hop_,
                                on_rail / (port_ * network_.efficiency));
     local.ranks = ranks;
-    return side_by_side(island.ring(local), far);
+    const Transfer ring = island.ring(local, far.time - far.latency);
+    return {ring.time + far.latency, ring.latency + far.latency, far.time};
   }
 
   double domain_;  // Devices that share a scale-up domain.

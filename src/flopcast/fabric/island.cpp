@@ -29,8 +29,7 @@ constexpr Fitted<F> parameters[] = {
      {"switch_setup_us", 50, 5, 300, 0.3, "Starting a reduction inside the switch"}},
     {&F::switch_efficiency,
      {"switch_efficiency", 0.57, 0.2, 1, 0.15, "Share of the links that it reaches"}},
-    {&F::exchange_peer_us,
-     {"exchange_peer_us", 0.3, 0.02, 5, 0.4, "Each peer of an all-to-all"}},
+    {&F::exchange_peer_us, {"exchange_peer_us", 0.3, 0.02, 5, 0.4, "Each peer of an all-to-all"}},
     {&F::exchange_setup_us,
      {"exchange_setup_us", 5, 0.2, 40, 0.4, "Handshakes once its messages outgrow flags"}},
     {&F::exchange_efficiency,
@@ -107,16 +106,16 @@ Seconds Island::launch(Bytes bytes) const {
   return (fit_.launch_us + fit_.fill_us * saturation(bytes, half_fill)) * unit::us;
 }
 
-Transfer Island::ring(const LocalGroup& group) const {
+Transfer Island::ring(const LocalGroup& group, Seconds between_hosts) const {
   const double steps = ring_passes(group.op) * (group.ranks - 1);
   const Seconds at_peak = moved(group, fit_.local_copy) / bandwidth(group);
   const Seconds start = launch(group.bytes);
-  const Transfer eager =
-      after(start + steps * fit_.eager_step_us * unit::us, at_peak / fit_.eager_efficiency);
+  const Transfer eager = after(start + steps * fit_.eager_step_us * unit::us,
+                               std::max(at_peak / fit_.eager_efficiency, between_hosts));
 
   // Chunks follow each other round the ring, which hides part of the steps' latency.
   const Seconds stepping = steps * fit_.bulk_step_us * unit::us;
-  const Seconds streaming = at_peak / fit_.bulk_efficiency;
+  const Seconds streaming = std::max(at_peak / fit_.bulk_efficiency, between_hosts);
   const Seconds both =
       stepping * std::pow(1 + std::pow(streaming / stepping, fit_.pipelining), 1 / fit_.pipelining);
   return quicker(eager, after(start + fit_.bulk_setup_us * unit::us + both - streaming, streaming));
@@ -126,8 +125,8 @@ Transfer Island::exchange(const LocalGroup& group) const {
   const bool pair = group.op == CollectiveOp::send;
   const double peers = pair ? 1 : group.ranks - 1;
   const Bytes message = pair ? group.bytes : group.bytes / group.ranks;
-  const double setup_us = peers * fit_.exchange_peer_us +
-                          fit_.exchange_setup_us * saturation(message, flagged_message);
+  const double setup_us =
+      peers * fit_.exchange_peer_us + fit_.exchange_setup_us * saturation(message, flagged_message);
   const Bytes traffic = pair ? group.bytes : moved(group, fit_.exchange_local_copy);
   return after(launch(group.bytes) + setup_us * unit::us,
                traffic / (bandwidth(group) * fit_.exchange_efficiency));
@@ -138,9 +137,9 @@ Transfer Island::engine_all_reduce(const LocalGroup& group) const {
   const Bandwidth links = bandwidth(group);
   const Seconds start = fit_.engine_launch_us * unit::us;
   const Bytes shards = ring_traffic(group.op, group.bytes, group.ranks);
-  return quicker(
-      after(start, (group.ranks - 1) * group.bytes / (links * fit_.one_shot_efficiency)),
-      after(start + fit_.two_shot_setup_us * unit::us, shards / (links * fit_.two_shot_efficiency)));
+  return quicker(after(start, (group.ranks - 1) * group.bytes / (links * fit_.one_shot_efficiency)),
+                 after(start + fit_.two_shot_setup_us * unit::us,
+                       shards / (links * fit_.two_shot_efficiency)));
 }
 
 Transfer Island::cost(const LocalGroup& group) const {

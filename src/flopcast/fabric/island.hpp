@@ -31,8 +31,9 @@ class Island {
 
   Transfer cost(const LocalGroup& group) const;
 
-  // By the library's plain rings alone, which can run on through other hosts.
-  Transfer ring(const LocalGroup& group) const;
+  // By the library's plain rings alone, which can run on through other hosts. The data then streams
+  // for no less than the time that it spends `between_hosts`.
+  Transfer ring(const LocalGroup& group, Seconds between_hosts = {}) const;
 
  private:
   Bandwidth bandwidth(const LocalGroup& group) const;
