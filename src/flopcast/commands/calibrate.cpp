@@ -34,14 +34,10 @@ Document calibrate_for_user(const Arguments& arguments, const Catalog& catalog) 
 Document run(const Arguments& arguments) {
   const Catalog catalog = catalog_from(arguments);
   const std::optional<std::string> folder = arguments.text("builtin");
-  Document document =
-      folder
-          ? calibrate_report(refit_builtin(tables_from(arguments), *folder, arguments.flag("fresh"),
-                                           catalog, plan_from(arguments)))
-          : calibrate_for_user(arguments, catalog);
-  document.warnings.insert(document.warnings.end(), catalog.warnings.begin(),
-                           catalog.warnings.end());
-  return document;
+  return folder ? calibrate_report(refit_builtin(tables_from(arguments), *folder,
+                                                 arguments.flag("fresh"), catalog,
+                                                 plan_from(arguments)))
+                : calibrate_for_user(arguments, catalog);
 }
 
 }  // namespace

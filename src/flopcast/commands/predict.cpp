@@ -11,11 +11,7 @@ Document run(const Arguments& arguments) {
   const std::string path = *arguments.text("table");
   const Measurements table = read_measurements(path);
   if (table.table.rows.empty()) refuse("{} has a header but no rows", path);
-  Document document =
-      predict_report(*table.kind, predict(table, {catalog, models_from(arguments)}));
-  document.warnings.insert(document.warnings.end(), catalog.warnings.begin(),
-                           catalog.warnings.end());
-  return document;
+  return predict_report(*table.kind, predict(table, {catalog, models_from(arguments)}));
 }
 
 }  // namespace
@@ -23,7 +19,7 @@ Document run(const Arguments& arguments) {
 Command predict_command() {
   return {"predict", "Forecast every row of a table of runs or kernels",
           "flopcast predict runs.csv --format csv",
-          combined({{{"table", "FILE", "A table in any layout of docs/accuracy.md",
+          combined({{{"table", "FILE", "A table in any layout of docs/measurements.md",
                       Option::Kind::positional, true},
                      models_option()},
                     catalog_options()}),

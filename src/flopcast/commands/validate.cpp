@@ -37,10 +37,7 @@ Document run(const Arguments& arguments) {
   if (const auto path = arguments.text("limits")) {
     validation.limits = check_limits(validation.study, validation.scores, *path);
   }
-  Document document = validate_report(validation);
-  document.warnings.insert(document.warnings.end(), catalog.warnings.begin(),
-                           catalog.warnings.end());
-  return document;
+  return validate_report(validation);
 }
 
 }  // namespace

@@ -16,15 +16,24 @@ constexpr double difference_step = 0.01;
 constexpr double unmoved = 1e-3;
 constexpr std::size_t samples_per_block = 512;  // Blocks are the unit of parallel work.
 
-// A fitted scope is already known better than a new one, whose uncertainty `spread` describes.
-constexpr double share_of_spread_left = 0.5;
-
 // Stands for a forecast that some trial values make impossible.
 constexpr double lost_error = 10;
 
 bool is_forecast(double value) { return std::isfinite(value) && value > 0; }
 
 bool keep_all(std::size_t /*sample*/) { return true; }
+
+// A scope that is already fitted is known to within half of a parameter's spread. Each level that
+// it borrows across adds a whole one.
+double share_of_spread_left(const Calibration& calibration, const std::string& root,
+                            std::string scope) {
+  double variance = 0.25;
+  for (; !calibration.scopes().contains(scope); scope.resize(scope.rfind('/'))) {
+    variance += 1;
+    if (scope == root) break;
+  }
+  return std::sqrt(variance);
+}
 
 }  // namespace
 
@@ -68,7 +77,7 @@ std::size_t Fitter::unknown_for(const std::string& root, const std::string& scop
                   .high = std::log(parameter.high)};
   if (prior_ == Prior::current_fit) {
     unknown.centre = now;
-    unknown.spread *= share_of_spread_left;
+    unknown.spread *= share_of_spread_left(*calibration_, root, scope);
   } else if (scope != root) {
     unknown.parent = unknown_for(root, scope.substr(0, scope.rfind('/')), parameter);
   }

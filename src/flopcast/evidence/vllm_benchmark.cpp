@@ -45,10 +45,15 @@ std::optional<double> finite_rate(const Fields& result) {
   return endless ? std::nullopt : std::optional(result.positive("request_rate"));
 }
 
-// Only --save-detailed keeps each request's length; the benchmark's random prompts are of one size.
+// Only --save-detailed keeps each request's length. Without it, a whole mean tells a fixed length.
 std::string spread_of_lengths(const Fields& result) {
   const Value* lengths = result.value().find("input_lens");
-  if (lengths == nullptr || lengths->items().empty()) return "fixed";
+  if (lengths == nullptr || lengths->items().empty()) {
+    const auto whole = [&](std::string_view total) {
+      return result.count(total) % result.count("completed") == 0;
+    };
+    return whole("total_input_tokens") || whole("total_output_tokens") ? "fixed" : "wide";
+  }
   double least = HUGE_VAL, most = 0;
   for (const Value& length : lengths->items()) {
     if (!length.is_number()) result.refuse_field("input_lens", "must hold numbers");
@@ -60,6 +65,13 @@ std::string spread_of_lengths(const Fields& result) {
 
 void add_load(const Fields& result, Cells& cells) {
   const Count completed = result.count("completed");
+  if (const Count sent = result.count("num_prompts", completed); ratio(completed, sent) < 0.95) {
+    refuse("{}: only {} of {} requests completed, so its figures do not describe that load",
+           result.origin(), completed, sent);
+  }
+  if (result.has("ramp_up_strategy")) {
+    result.refuse_field("ramp_up_strategy", "makes the load change; measure one rate at a time");
+  }
   const auto mean = [&](std::string_view total) {
     return std::to_string(std::llround(result.positive(total) / static_cast<double>(completed)));
   };
@@ -94,6 +106,11 @@ Cells cells_of(const Fields& result, const GivenCells& given) {
        {std::pair{"output_tokens_per_s", "output_throughput"}, std::pair{"ttft_ms", "mean_ttft_ms"},
         std::pair{"tpot_ms", "mean_tpot_ms"}}) {
     if (result.number(key, 0) > 0) cells[column] = fmt::format("{}", result.number(key));
+  }
+  // Arrivals are modelled as Poisson, and bursts of another kind change the wait for a first token.
+  if (cells["load"] == "poisson" && result.number("burstiness", 1) != 1) cells.erase("ttft_ms");
+  if (const std::string stamp = result.text("date", ""); stamp.find('-') == 8) {  // 20260131-120000
+    cells["date"] = stamp.substr(0, 4) + "-" + stamp.substr(4, 2);
   }
   for (const std::string& column : setting_columns()) {
     if (!result.has(column)) continue;
