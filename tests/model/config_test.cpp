@@ -27,7 +27,7 @@ TEST(Samples, EveryTextGeneratorHasTransformersCount) {
           << error.what();
     }
   }
-  EXPECT_EQ(read, 45);
+  EXPECT_EQ(read, 58);
 }
 
 TEST(Presets, AllLoadAndSoDoTheMeasuredModels) {

@@ -1,15 +1,13 @@
 #include "flopcast/model/load.hpp"
 
-#include <algorithm>
 #include <filesystem>
 
 #include "flopcast/core/builtin.hpp"
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/file.hpp"
 #include "flopcast/core/text.hpp"
-#include "flopcast/model/config/family.hpp"
 #include "flopcast/model/config/read.hpp"
-#include "flopcast/model/memory.hpp"
+#include "flopcast/model/hub/hub.hpp"
 
 namespace flopcast {
 namespace {
@@ -17,110 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view presets_folder = "models/";
-constexpr std::string_view described_family = "transformer";
-
-Value parse_setting(std::string_view text) {
-  if (text.starts_with('[')) return parse_json(text, "--set");
-  return lower(text) == "null" || lower(text) == "none" ? Value() : Value(text);
-}
-
-// A comma starts another setting only where a key follows, so lists and 128,256 stay whole.
-std::vector<std::string> assignments(const Overrides& overrides) {
-  std::vector<std::string> found;
-  for (const std::string& text : overrides) {
-    const std::size_t first = found.size();
-    for (const std::string& piece : split(text, ",")) {
-      if (found.size() == first || piece.find('=') != std::string::npos) {
-        found.push_back(piece);
-      } else {
-        found.back() += "," + piece;
-      }
-    }
-  }
-  return found;
-}
-
-// The family is chosen before any other setting is read, so its override goes into the config.
-Value apply_overrides(const Overrides& overrides, Value& config) {
-  Value settings = Value::object();
-  for (const std::string_view assignment : assignments(overrides)) {
-    const std::size_t equals = assignment.find('=');
-    if (equals == 0 || equals == std::string_view::npos || equals + 1 == assignment.size()) {
-      refuse("'{:.60}' is not a setting; write KEY=VALUE, such as layers=40",
-             printable(assignment));
-    }
-    std::string key = lower(trim(assignment.substr(0, equals)));
-    std::replace(key.begin(), key.end(), '-', '_');
-    if (key == "vocab") key = "vocabulary";
-    const Value value = parse_setting(trim(assignment.substr(equals + 1)));
-    if (key == "model_type") config.set("architectures", Value());
-    (key == "model_type" || key == "quantization_config" ? config : settings).set(key, value);
-  }
-  return settings;
-}
-
-Value family_of(const std::string& name, const Fields& config) {
-  std::optional<Value> family = find_family(name);
-  if (!family || family->at("keys").find("vocabulary") == nullptr) {
-    config.refuse_field("model_type", "is not a language model; capture it with `flopcast import`");
-  }
-  return *family;
-}
-
-// A model with towers ties its embeddings in the outer config; some also heed the inner one.
-void tie_as_outer_config_says(const Fields& config, const Value& family, Settings& text) {
-  const Settings outer(config, family);
-  text.fix("tied", outer.flag("tied") || (outer.flag("ties_with_text") && text.flag("tied")));
-}
-
-void note_defaults(const Settings& settings, Architecture& model) {
-  const std::vector<std::string> assumed =
-      settings.defaulted({"layers", "hidden", "heads", "kv_heads", "mlp", "vocabulary", "experts",
-                          "top_k", "expert_mlp"});
-  if (assumed.empty()) return;
-  model.notes.push_back(fmt::format(
-      "Not given, so {}: {}.",
-      model.family == described_family ? "assumed" : "taken from the defaults of " + model.family,
-      join(assumed)));
-}
-
-Architecture read_model(Value root, const std::string& origin, const Overrides& overrides) {
-  const Fields config(root, origin);
-  const Value changes = apply_overrides(overrides, root);
-  const std::string name = family_name(config);
-  const Value family = family_of(name, config);
-
-  const Value* inner = family.find("text");
-  const Fields text =
-      inner != nullptr && config.has("text_config") ? config.object("text_config") : config;
-  const bool names_own =
-      family.find("any_text") != nullptr && &text.value() != &root && text.has("model_type");
-  Settings settings(
-      text,
-      inner == nullptr ? family : family_of(names_own ? family_name(text) : inner->text(), text),
-      changes);
-  if (inner != nullptr) tie_as_outer_config_says(config, family, settings);
-
-  Architecture model = read_decoder(settings);
-  settings.refuse_unread_overrides();
-  model.name = origin;
-  model.family = name;
-  if (const std::string type = config.text("model_type", name); lower(type) != name) {
-    model.notes.push_back(
-        fmt::format("model_type '{:.60}' is read as {}, which its architectures "
-                    "entry names.",
-                    printable(type), name));
-  }
-  note_defaults(settings, model);
-  if (const Value* vision = family.find("vision")) {
-    model.vision = read_vision_tower(config, *vision, model.hidden);
-  }
-  if (const Value* audio = family.find("audio")) {
-    model.audio_parameters = read_audio_parameters(config, *audio, model.hidden);
-  }
-  count_parameters(model);  // Refuses sizes that overflow, before anything is planned.
-  return model;
-}
+constexpr const char* config_file = "config.json";
+constexpr const char* quantisation_file = "hf_quant_config.json";  // NVIDIA's older checkpoints.
 
 // "Llama 3.1 70B" is llama-3.1-70b, but llama-3-1b is not llama-31b: digits stay apart.
 std::string comparable(std::string_view name) {
@@ -140,32 +36,89 @@ std::optional<BuiltinFile> find_preset(std::string_view name) {
   return std::nullopt;
 }
 
+bool states_quantisation(const Value& config) {
+  const Value* text = config.find("text_config");
+  return config.find("quantization_config") != nullptr ||
+         (text != nullptr && states_quantisation(*text));
+}
+
+void add_quantisation(Value& config, std::string_view text, const std::string& origin) {
+  if (config.kind() != Value::Kind::object) return;
+  config.set("quantization_config", parse_json(text, origin));
+}
+
 Architecture load_file(const fs::path& given, const Overrides& overrides) {
   const bool folder = fs::is_directory(given);
-  const fs::path path = folder ? given / "config.json" : given;
+  const fs::path path = folder ? given / config_file : given;
   if (folder && !fs::exists(path)) {
     refuse("the folder {} has no config.json; give the folder that holds it",
            printable(given.string()));
   }
-  Architecture model = parse_model(read_text(path, settings_size_limit), path, overrides);
+  Value config = parse_json(read_text(path, settings_size_limit), path.string());
+  const bool in_checkpoint = path.filename() == config_file;
+  const fs::path beside = path.parent_path() / quantisation_file;
+  if (in_checkpoint && !states_quantisation(config) && fs::exists(beside)) {
+    add_quantisation(config, read_text(beside, settings_size_limit), beside);
+  }
+  Architecture model = read_model(std::move(config), path, overrides);
   const fs::path whole = fs::absolute(path).lexically_normal();
-  model.name = printable(
-      (whole.filename() == "config.json" ? whole.parent_path().filename() : whole.stem()).string());
+  model.name = printable((in_checkpoint ? whole.parent_path().filename() : whole.stem()).string());
   return model;
+}
+
+// The preset with the longest name that the repository's holds.
+std::string preset_hint(const HubId& id) {
+  std::string found;
+  for (const std::string& name : preset_names()) {
+    const bool within = comparable(id.name).find(comparable(name)) != std::string::npos;
+    if (within && name.size() > found.size()) found = name;
+  }
+  return found.empty() ? "" : fmt::format(". The preset {} needs no network", found);
+}
+
+Architecture load_from_hub(const HubId& id, const Overrides& overrides) {
+  std::optional<std::string> text;
+  try {
+    text = hub_file(id, config_file);
+  } catch (const UserError& error) {
+    refuse("{}{}", error.what(), preset_hint(id));
+  }
+  if (!text) {
+    refuse(
+        "{} has no config.json. For a GGUF file or an adapter, name its base model; capture "
+        "other kinds of model with `flopcast import`",
+        id.repository());
+  }
+  Value config = parse_json(*text, id.repository());
+  const std::string name = lower(id.name);
+  const bool named_narrow = name.find("fp8") != name.npos || name.find("fp4") != name.npos;
+  if (named_narrow && !states_quantisation(config)) {
+    if (const auto beside = hub_file(id, quantisation_file)) {
+      add_quantisation(config, *beside, id.repository());
+    }
+  }
+  return read_model(std::move(config), id.repository(), overrides);
 }
 
 Architecture load_named(const std::string& model, const Overrides& overrides) {
   std::error_code no_such_path;
   const bool exists = fs::exists(model, no_such_path);
   const std::optional<BuiltinFile> preset = find_preset(model);
-  if (exists && (!preset || fs::exists(fs::path(model) / "config.json", no_such_path))) {
+  if (exists && (!preset || fs::exists(fs::path(model) / config_file, no_such_path))) {
     return load_file(model, overrides);
   }
   if (preset) return parse_model(preset->text, std::string(preset->stem()), overrides);
-  if (model.ends_with(".json") || model.find('/') != std::string::npos) {
+  const bool file_name = model.ends_with(".json") && model.find("://") == std::string::npos;
+  if (const auto id = parse_hub_id(model); id && !file_name) return load_from_hub(*id, overrides);
+  if (file_name || model.find('/') != std::string::npos) {
     refuse("there is no file or folder {:.200}", printable(model));
   }
-  refuse_unknown("model", model, preset_names());
+  try {
+    refuse_unknown("model", model, preset_names());
+  } catch (const UserError& error) {
+    refuse("{} (`flopcast models` lists the presets; a Hugging Face id is OWNER/NAME)",
+           error.what());
+  }
 }
 
 }  // namespace

@@ -1,10 +1,16 @@
 // The steps from a config's settings to an architecture. Internal to this module.
 #pragma once
 
-#include "flopcast/model/architecture.hpp"
 #include "flopcast/model/config/settings.hpp"
 
+#include "flopcast/model/load.hpp"
+
 namespace flopcast {
+
+// The family of a model that is given by its dimensions alone.
+inline constexpr std::string_view described_family = "transformer";
+
+Architecture read_model(Value root, const std::string& origin, const Overrides& overrides);
 
 // The names are those of transformers' `layer_types`.
 enum class LayerKind : std::uint8_t {

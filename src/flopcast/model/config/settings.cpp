@@ -126,13 +126,27 @@ std::vector<Fields> Settings::objects(std::string_view name) const {
   return source.fields.objects(source.key);
 }
 
+Fields Settings::object(std::string_view name) const {
+  const Source source = locate(name);
+  return source.fields.object(source.key);
+}
+
 Count Settings::factor(std::string_view word) const {
   if (const auto number = to_number(word)) return static_cast<Count>(*number);
-  const Value* value = locate(word).value();
-  if (value == nullptr) return 0;
-  if (value->kind() == Value::Kind::flag) return value->flag() ? 1 : 0;
-  if (value->kind() == Value::Kind::array) return static_cast<Count>(value->items().size());
-  return count(word);
+  if (word.starts_with('#')) return std::ssize(texts(word.substr(1)));
+  if (word.ends_with(']')) {
+    const std::vector<std::string> parts = split(word, "[]");
+    const std::vector<Count> items = counts(parts.front());
+    const auto index = static_cast<std::size_t>(factor(parts.back()));
+    if (index >= items.size()) refuse_setting(parts.front(), "must be a list of two sizes");
+    return items[index];
+  }
+  const Source source = locate(word);
+  if (source.value() == nullptr) return 0;
+  if (source.value()->kind() == Value::Kind::flag) return source.value()->flag() ? 1 : 0;
+  // A part of a sum may well be larger than any dimension.
+  return source.from_family && is_formula(source.value()) ? evaluate(source.value()->text())
+                                                          : count(word);
 }
 
 Count Settings::evaluate(std::string_view formula) const {

@@ -33,9 +33,10 @@ class Settings {
   std::vector<std::string> texts(std::string_view name) const;
   std::vector<Count> counts(std::string_view name) const;
   std::vector<Fields> objects(std::string_view name) const;
+  Fields object(std::string_view name) const;
 
-  // Sums of products of numbers and settings: "2*hidden + experts". / rounds down, a flag is 0 or
-  // 1, and a list stands for its length.
+  // Sums of products of numbers and settings: "2*hidden + experts". a/b rounds down, a flag is 0 or
+  // 1, #list is a list's length and list[0] its first item.
   Count evaluate(std::string_view formula) const;
 
   void fix(std::string_view name, Value value) { fixed_.set(name, std::move(value)); }

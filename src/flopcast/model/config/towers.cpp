@@ -13,25 +13,32 @@ Settings tower_settings(const Fields& config, std::string_view key, const Value&
   std::optional<Value> encoder = find_family(own.text("like", ""));
   if (own.flag("any_encoder", false) && config.object(key).has("model_type")) {
     encoder = find_family(config.object(key).text("model_type"));
-    if (!encoder || encoder->at("defaults").find("patches") == nullptr) {
+    if (!encoder || !Fields(*encoder, "").object("defaults").has("encoder_vectors")) {
       config.object(key).refuse_field("model_type", "is an image encoder that Flopcast lacks");
     }
   }
   if (encoder) family = *encoder;
   merge_into(family, description);
+  if (!config.has(key) && own.has("without_config")) {
+    merge_into(family, Value::object({{"defaults", description.at("without_config")}}));
+  }
 
   Settings settings(config.object(key), family);
   settings.fix("text_hidden", text_hidden);
   const Fields outer = own.object("outer");
   for (const std::string& name : outer.value().keys()) {
-    if (config.has(outer.text(name))) settings.fix(name, config.value().at(outer.text(name)));
+    if (!config.has(outer.text(name))) continue;
+    const Value& value = config.value().at(outer.text(name));
+    if (value.kind() == Value::Kind::text)
+      config.refuse_field(outer.text(name), "must not be text");
+    settings.fix(name, value);
   }
   return settings;
 }
 
 Layer encoder_layer(const Settings& settings) {
   Layer layer{.count = settings.size("layers", layer_limit),
-              .mixer = read_mixer(settings, {}),
+              .mixer = read_mixer(settings, {LayerKind::chunked_attention}),
               .mlp = {settings.size("mlp"), settings.flag("gated"), settings.flag("mlp_bias")},
               .norm_after_mixer = settings.flag("norms_after"),
               .norm_after_mlp = settings.flag("norms_after")};
