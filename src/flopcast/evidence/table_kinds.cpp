@@ -5,6 +5,7 @@ namespace flopcast {
 // Each is defined in the file of its name.
 TableKind systolic_table();
 TableKind collectives_table();
+TableKind training_table();
 
 const std::vector<TableKind>& table_kinds() {
   static const std::vector<TableKind> all{
@@ -15,6 +16,7 @@ const std::vector<TableKind>& table_kinds() {
       collectives_table(),
 
       // Training.
+      training_table(),
 
       // Serving.
 

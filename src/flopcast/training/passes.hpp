@@ -1,0 +1,98 @@
+// One micro-batch through the model on one device, as priced kernels. The model gives the forward
+// ops; the backward pass, adapters and recomputation are derived here. Nothing in it is fitted end
+// to end or depends on the stack, so a search prices it once for a chip and a sharding.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "flopcast/timeline/machine.hpp"
+#include "flopcast/training/job.hpp"
+#include "flopcast/training/layout.hpp"
+
+namespace flopcast::training {
+
+// A value for each member of an enumeration.
+template <class Key, class T, std::size_t size>
+struct By : std::array<T, size> {
+  T& operator[](Key key) { return this->data()[static_cast<std::size_t>(key)]; }
+  const T& operator[](Key key) const { return this->data()[static_cast<std::size_t>(key)]; }
+};
+
+// Kinds of work that a stack does with different skill.
+enum class Effort : std::uint8_t {
+  matmul,
+  narrow_matmul,  // In fp8 or fp4.
+  experts,
+  attention,
+  attention_backward,
+  streaming,
+  casts,
+  routing,
+  tensor_exchange,
+  context_exchange,
+  expert_exchange,
+};
+inline constexpr std::size_t effort_count = 11;
+
+struct Tally {
+  By<Effort, Seconds, effort_count> time{};
+  Joules energy;  // Of the kernels that compute.
+  double kernels = 0, expert_matmuls = 0;
+
+  void add(const Tally& other, double times = 1);
+};
+
+// Where work is tallied: the forward pass by the tensor that it makes, and the backward pass.
+// Glue is the norms and other elementwise work, whose results no stack keeps by name.
+enum class Slot : std::uint8_t {
+  glue,
+  qkv,
+  context,
+  out,
+  mlp_in,
+  mlp_out,
+  unused_out,  // No gradient needs these two results.
+  unused_mlp_out,
+  backward,
+};
+inline constexpr std::size_t slot_count = 9;
+
+struct Exchange {
+  Collective collective;
+  Slot slot;
+  Effort effort;
+  double times;
+};
+
+// Some layers, or one end of the model, summed. Parameters are this device's before any data
+// sharding; activations are one micro-batch's.
+struct Section {
+  By<Slot, Tally, slot_count> work{};
+  std::vector<Exchange> exchanges;  // Not in `work` until `connected`.
+  By<Tensor, Bytes, all_tensors.size()> sizes{};
+  Bytes kept, scores;  // Without recomputation; the scores of unfused attention are among them.
+  double dense_parameters = 0, routed_parameters = 0, adapter_parameters = 0;
+
+  double parameters() const { return dense_parameters + routed_parameters; }
+};
+
+struct Passes {
+  Section layers, embedding, head;
+  Count depth = 1;  // Prediction layers included.
+  double logits = 0;
+  double largest_layer_parameters = 0;
+  Bytes largest_layer_kept, boundary;  // What one pipeline stage hands to the next.
+  Format precision = Format::bf16;
+};
+
+// Whether the model divides as the layout's tp, cp and ep ask.
+bool divides(const Job& job, const Layout& layout);
+
+// Reads only the layout's tp, cp, ep and micro-batch.
+Passes price_passes(const Job& job, const Layout& layout, const Device& device);
+
+// With the exchanges inside the layers priced on a cluster.
+Passes connected(const Passes& passes, const Fabric& fabric);
+
+}  // namespace flopcast::training
