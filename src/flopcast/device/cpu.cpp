@@ -27,11 +27,13 @@ constexpr double friction = 0.5;
 
 }  // namespace
 
-std::span<const Fitted<CpuFit>> cpu_parameters() { return parameters; }
+ParameterGroup cpu_parameters(const Chip& chip) {
+  return parameter_group("device/cpu", "device/" + chip.lineage(), parameters);
+}
 
 CpuModel::CpuModel(const Chip& chip, const Calibration& calibration)
     : DeviceModel(chip, calibration),
-      fit_(calibration.resolve("device/" + chip.lineage(), cpu_parameters())) {}
+      fit_(calibration.resolve<CpuFit>(cpu_parameters(chip).scope, parameters)) {}
 
 // Work that divides into `tasks` pieces, each run by one core.
 KernelCost CpuModel::run(Flops matrix, Format format, Flops vector, Bytes bytes,
@@ -71,7 +73,7 @@ KernelCost CpuModel::time(const Matmul& matmul, const Work& work) const {
 KernelCost CpuModel::time(const Attention& attention, const Work& work) const {
   const double heads = real(attention.batch) * real(attention.heads);
   const double q_block = std::min(real(attention.q_len), block_rows);
-  const double pairs = heads * blocked_pairs(attention, q_block, block_columns);
+  const double pairs = heads * real(attention.q_len) * blocked_keys(attention, block_columns);
   const double matmuls = attention.backward ? backward_matmuls : 1;
   return run(Flops(matmuls * 2 * pairs * real(attention.qk_dim + attention.v_dim)),
              attention.format, Flops(real(work.vector_operations) + pairs * exponential_operations),

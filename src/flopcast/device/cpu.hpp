@@ -10,7 +10,7 @@ struct CpuFit {
   double fork_us, matrix_efficiency, vector_efficiency, memory_efficiency;
 };
 
-std::span<const Fitted<CpuFit>> cpu_parameters();
+ParameterGroup cpu_parameters(const Chip& chip);
 
 class CpuModel final : public DeviceModel {
  public:

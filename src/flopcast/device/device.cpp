@@ -1,22 +1,10 @@
 #include "flopcast/device/device.hpp"
 
 #include "flopcast/core/error.hpp"
-#include "flopcast/device/cpu.hpp"
-#include "flopcast/device/gpu.hpp"
-#include "flopcast/device/tpu.hpp"
+#include "flopcast/device/model.hpp"
 
 namespace flopcast {
 namespace {
-
-std::shared_ptr<const DeviceModel> model_of(const Chip& chip, const Calibration& calibration,
-                                            std::string_view /*library*/) {
-  switch (chip.kind) {
-    case ChipKind::tpu: return std::make_shared<TpuModel>(chip, calibration);
-    case ChipKind::gpu: return std::make_shared<GpuModel>(chip, calibration);
-    case ChipKind::cpu: return std::make_shared<CpuModel>(chip, calibration);
-  }
-  throw InternalError("a chip is a TPU, a GPU or a CPU");
-}
 
 Format matrix_format(const Matmul& matmul) { return matmul.activations; }
 Format matrix_format(const Attention& attention) { return attention.format; }
@@ -48,7 +36,7 @@ std::string_view name(Bound bound) {
 }
 
 Device::Device(const Chip& chip, const Calibration& calibration, std::string_view library)
-    : chip_(&chip), model_(model_of(chip, calibration, library)) {}
+    : chip_(&chip), model_(device_model(chip, calibration, library)) {}
 
 KernelCost Device::cost(const Kernel& kernel) const {
   return std::visit([&](const auto& kind) { return price(*model_, kind); }, kernel);

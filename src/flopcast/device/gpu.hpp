@@ -1,16 +1,12 @@
-// A GPU: tiles of the output run in waves over the cores, each fed through L2.
+// A GPU: many cores, each with tensor cores, vector lanes and a little memory, behind a shared L2.
 #pragma once
 
-#include "flopcast/device/model.hpp"
+#include "flopcast/device/gpu_attention.hpp"
+#include "flopcast/device/gpu_matmul.hpp"
 
 namespace flopcast {
 
-struct GpuFit {
-  double launch_us, matrix_efficiency, memory_efficiency, friction, quantise_us;
-  double attention_us, attention_efficiency, softmax_operations;
-};
-
-std::span<const Fitted<GpuFit>> gpu_parameters();
+std::vector<ParameterGroup> gpu_parameters(const Chip& chip, const Kernel& kernel);
 
 class GpuModel final : public DeviceModel {
  public:
@@ -23,9 +19,9 @@ class GpuModel final : public DeviceModel {
   KernelCost time(const Gather& gather, const Work& work) const override;
 
  private:
-  GpuFit fit_;
-
-  Seconds transfer(Bytes bytes) const;
+  GpuCores gpu_;
+  GpuMatmuls matmuls_;
+  GpuAttention attention_;
 };
 
 }  // namespace flopcast

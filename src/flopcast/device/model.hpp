@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "flopcast/device/device.hpp"
+#include "flopcast/device/parameter_group.hpp"
 #include "flopcast/device/power.hpp"
 #include "flopcast/device/resources.hpp"
 
@@ -16,7 +17,7 @@ class DeviceModel {
       : resources(chip), power(chip, calibration) {}
   virtual ~DeviceModel() = default;
 
-  // Each leaves the energy to `power`.
+  // The bytes of `work` are those that cross the memory's pins. Each leaves the energy to `power`.
   virtual KernelCost time(const Matmul& matmul, const Work& work) const = 0;
   virtual KernelCost time(const Attention& attention, const Work& work) const = 0;
   virtual KernelCost time(const Scan& scan, const Work& work) const = 0;
@@ -26,6 +27,13 @@ class DeviceModel {
   Resources resources;
   PowerModel power;
 };
+
+std::shared_ptr<const DeviceModel> device_model(const Chip& chip, const Calibration& calibration,
+                                                std::string_view library);
+
+// The parameters on which a kernel's time depends.
+std::vector<ParameterGroup> parameters_read(const Chip& chip, const Kernel& kernel,
+                                            std::string_view library);
 
 constexpr double real(Count count) { return static_cast<double>(count); }
 inline double padded(double size, double multiple) { return std::ceil(size / multiple) * multiple; }
@@ -37,7 +45,7 @@ inline Bytes traffic(const Work& work) {
 // Two activities that run side by side but sometimes wait for each other. `friction` is the share
 // of the shorter that shows when they are equally long; it fades as they grow apart.
 inline Seconds overlapped(Seconds a, Seconds b, double friction) {
-  const auto [shorter, longer] = std::minmax(a, b);
+  const Seconds shorter = std::min(a, b), longer = std::max(a, b);
   return shorter > Seconds{} ? longer + friction * shorter * (shorter / longer) : longer;
 }
 
@@ -53,6 +61,15 @@ inline KernelCost pipelined(Seconds latency, Seconds compute, Bound unit, Second
           .bound = latency > longer ? Bound::latency : streaming};
 }
 
+// The share of reused data that a cache has lost: none well below its capacity, all well above.
+inline double cache_misses(Bytes footprint, Bytes capacity) {
+  if (capacity <= Bytes{}) return 1;
+  const double fill = footprint / capacity;
+  return 1 - 1 / (1 + fill * fill * fill);
+}
+
+inline bool is_routed(const Matmul& matmul) { return matmul.routed || matmul.groups > 1; }
+
 // Blocks of rows that a matmul's m rows take. Uneven groups each waste half a block on average.
 inline double row_blocks(const Matmul& matmul, double block) {
   const double rows = real(matmul.m), groups = real(matmul.groups);
@@ -60,13 +77,35 @@ inline double row_blocks(const Matmul& matmul, double block) {
   return std::max(groups, (rows + groups * (block - 1) / 2) / block);
 }
 
-// Query-key pairs that one head computes in blocks: those that the mask cuts are computed whole.
-inline double blocked_pairs(const Attention& attention, double q_block, double kv_block) {
+// What a matmul reads again when it works on square blocks of the result, `side` elements wide,
+// and nothing stays on chip between blocks.
+inline Bytes reread_in_blocks(const Matmul& matmul, double side) {
+  const double m = real(matmul.m), n = real(matmul.n), groups = real(matmul.groups);
+  const double inputs = m * width(matmul.activations) / real(matmul.window);
+  const double weights = groups * n * width(matmul.weights);
+  return Bytes(
+      real(matmul.batch) * real(matmul.k) *
+      (inputs * std::max(0.0, n / side - 1) + weights * std::max(0.0, m / groups / side - 1)));
+}
+
+// The smaller of one product's two operands. If it stays on chip, nothing is read twice.
+inline Bytes smaller_operand(const Matmul& matmul) {
+  return Bytes(real(matmul.k) * std::min(ratio(matmul.m, matmul.groups) * width(matmul.activations),
+                                         real(matmul.n) * width(matmul.weights)));
+}
+
+// The keys that a query is multiplied with, on average: blocks that the mask cuts are done whole.
+inline double blocked_keys(const Attention& attention, double block) {
   const double queries = real(attention.q_len), keys = real(visible_keys(attention));
   const double edges = (attention.causal ? 1 : 0) + (attention.window > 0 ? 1 : 0);
-  const double overhang = edges * std::min(queries, std::max(q_block, kv_block)) / 2;
-  const double reach = std::min(keys, real(attended_pairs(attention)) / queries + overhang);
-  return padded(queries, q_block) * std::max(reach, kv_block);
+  const double overhang = edges * std::min(queries, block) / 2;
+  return std::min(keys, real(attended_pairs(attention)) / queries + overhang);
+}
+
+// The bytes that the cache holds for one position of one key-value head.
+inline Bytes cached_key(const Attention& attention) {
+  const Count elements = attention.qk_dim + (attention.values_in_keys ? 0 : attention.v_dim);
+  return Bytes(real(elements) * width(attention.kv_format));
 }
 
 // The backward pass of fused attention computes the scores again: five matmuls for the forward two.

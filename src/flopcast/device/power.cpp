@@ -27,13 +27,13 @@ constexpr double peak_over_mean = 1.16;
 constexpr auto energy_per_flop = Joules(0.3e-12) / Flops(1);
 constexpr auto energy_per_byte = Joules(40e-12) / Bytes(1);
 
+}  // namespace
+
 Watts rated_power(const Chip& chip) {
   if (chip.power_limit) return *chip.power_limit;
   if (chip.mean_power) return *chip.mean_power * peak_over_mean;
   return chip.peak(Format::bf16) * energy_per_flop + chip.memory_bandwidth * energy_per_byte;
 }
-
-}  // namespace
 
 std::span<const Fitted<PowerFit>> power_parameters() { return parameters; }
 

@@ -18,6 +18,9 @@ struct PowerFit {
 std::span<const Fitted<PowerFit>> power_parameters();
 std::string power_scope(const Chip& chip);
 
+// The chip's power limit, or an estimate where none is published.
+Watts rated_power(const Chip& chip);
+
 // How long a kernel would keep each part busy at the datasheet's rates.
 struct Activity {
   Seconds matrix, vector, memory;

@@ -11,6 +11,9 @@ namespace {
 // passes; fp64 is estimated as pairs of fp32 numbers, which take 10 products each.
 constexpr double tf32_passes = 3, fp32_passes = 6, fp64_passes = 60;
 
+// A GPU whose datasheet gives no fp64 rate keeps a token unit, with 1/64 of the fp32 rate.
+constexpr double token_fp64_passes = 64;
+
 // Where a chip lacks a format, the first of these that it has stands in.
 std::vector<Format> stand_ins(Format wanted) {
   using enum Format;
@@ -30,7 +33,7 @@ std::vector<Format> stand_ins(Format wanted) {
 
 double passes(Format wanted, Format used) {
   if (bits(used) >= bits(wanted)) return 1;
-  if (wanted == Format::fp64) return used == Format::fp32 ? fp64_passes / fp32_passes : fp64_passes;
+  if (wanted == Format::fp64) return used == Format::fp32 ? token_fp64_passes : fp64_passes;
   return wanted == Format::tf32 ? tf32_passes : fp32_passes;
 }
 

@@ -3,6 +3,10 @@
 namespace flopcast {
 
 // Each is defined in the file of its name.
+TableKind attention_table();
+TableKind elementwise_table();
+TableKind gemm_table();
+TableKind moe_table();
 TableKind systolic_table();
 TableKind collectives_table();
 TableKind training_table();
@@ -10,7 +14,7 @@ TableKind training_table();
 const std::vector<TableKind>& table_kinds() {
   static const std::vector<TableKind> all{
       // Kernels.
-      systolic_table(),
+      gemm_table(), attention_table(), moe_table(), elementwise_table(), systolic_table(),
 
       // Collectives.
       collectives_table(),

@@ -79,6 +79,13 @@ ExpertLoad busiest_load(const ExpertLayer& layer) {
     touched += share * (1 - std::exp(tokens * band.log_miss));
     mean_square += share * (rows * rows + rows * (1 - band.chance));
   }
+  return busiest_load(layer, {touched, mean_square});
+}
+
+ExpertLoad busiest_load(const ExpertLayer& layer, ExpertRows one_expert) {
+  const auto [touched, mean_square] = one_expert;
+  const Count held = experts_held(layer);
+  const double per_expert = static_cast<double>(layer.tokens) * ratio(layer.top_k, layer.experts);
   const auto local = static_cast<double>(held);
   double rows = local * per_expert, experts = local * touched;
   if (layer.expert_ranks > 1) {
@@ -106,7 +113,8 @@ ExpertKernels expand(const ExpertLayer& layer, ExpertLoad load) {
                   .weights = layer.weights,
                   .output = wide,
                   .scaling = layer.scaling,
-                  .groups = load.touched};
+                  .groups = load.touched,
+                  .routed = true};
   };
   return {.dispatch = {load.rows, bytes_of(layer.hidden, layer.activations)},
           .up = grouped(up_width, layer.hidden),

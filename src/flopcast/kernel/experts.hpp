@@ -28,6 +28,13 @@ struct ExpertLoad {
 // placed at random.
 ExpertLoad busiest_load(const ExpertLayer& layer);
 
+// The same for any router, given the moments of the rows that a random expert gets.
+struct ExpertRows {
+  double touched = 0;  // The chance that there are any.
+  double mean_square = 0;
+};
+ExpertLoad busiest_load(const ExpertLayer& layer, ExpertRows one_expert);
+
 // The kernels of the busiest rank, without communication. Only touched experts are read.
 struct ExpertKernels {
   Gather dispatch;

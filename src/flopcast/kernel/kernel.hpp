@@ -23,6 +23,7 @@ struct Matmul {
   Count groups = 1;              // Experts: the m rows are shared among this many B matrices.
   Count window = 1;              // Convolution: each input element stands this often in A.
   Count fused_bytes = 0;         // Other operands and results of elementwise work fused into it.
+  bool routed = false;           // An expert layer's, even if a single expert has all the rows.
 };
 
 // Fused softmax attention. The q_len queries are the last of the kv_len positions.
