@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(flopcast VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FLOPCAST_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(FLOPCAST_PYTHON "Build the Python extension (needs nanobind)" OFF)
 set(FLOPCAST_SHARED "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
     "Reference measurements and sample files; the tests that need them skip when it is absent")
 
@@ -25,6 +26,7 @@ foreach(module core catalog kernel systolic device fabric timeline model graph c
   add_subdirectory(src/flopcast/${module})
 endforeach()
 add_subdirectory(cli)
+add_subdirectory(python)
 
 if(FLOPCAST_TESTS)
   enable_testing()
