@@ -12,6 +12,8 @@ from flopcast.commands import (
     train,
 )
 from flopcast.errors import Error, ForecastWarning, InternalError, NoAnswer, UserError
+from flopcast.frameworks import from_jax, from_tensorflow, from_torch
+from flopcast.libraries import import_model
 from flopcast.program import Program
 from flopcast.results import Record, Result
 
@@ -28,6 +30,10 @@ __all__ = [
     "chips",
     "command",
     "decide",
+    "from_jax",
+    "from_tensorflow",
+    "from_torch",
+    "import_model",
     "inspect",
     "predict",
     "profile",

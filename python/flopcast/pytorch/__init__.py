@@ -1,0 +1,1 @@
+"""PyTorch modules as programs. Importing anything here imports PyTorch."""
