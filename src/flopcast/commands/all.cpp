@@ -9,12 +9,14 @@ Command predict_command();
 Command validate_command();
 Command chips_command();
 Command prices_command();
+Command inspect_command();
+Command models_command();
 Command train_command();
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
-      train_command(),    array_command(), predict_command(), calibrate_command(),
-      validate_command(), chips_command(), prices_command(),
+      train_command(), array_command(),  predict_command(), calibrate_command(), validate_command(),
+      chips_command(), prices_command(), inspect_command(), models_command(),
   };
   return all;
 }

@@ -1,5 +1,6 @@
 #include "flopcast/model/load.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "flopcast/core/builtin.hpp"
@@ -133,8 +134,7 @@ Architecture load_model(const std::string& model, const Overrides& overrides) {
   if (model.find('=') != std::string::npos && !fs::exists(model, no_such_path)) {
     Overrides all{model};
     all.insert(all.end(), overrides.begin(), overrides.end());
-    return read_model(Value::object({{"model_type", described_family}}), "the described model",
-                      all);
+    return read_model(Value::object({{"model_type", described_family}}), "custom-model", all);
   }
   Architecture loaded = load_named(model, overrides);
   if (!overrides.empty()) loaded.name += fmt::format(" ({})", printable(join(overrides)));
@@ -144,6 +144,7 @@ Architecture load_model(const std::string& model, const Overrides& overrides) {
 std::vector<std::string> preset_names() {
   std::vector<std::string> names;
   for (const BuiltinFile& file : builtin_files(presets_folder)) names.emplace_back(file.stem());
+  std::ranges::sort(names);
   return names;
 }
 

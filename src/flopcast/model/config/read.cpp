@@ -90,14 +90,28 @@ void apply_layer_changes(Settings& settings) {
 }
 
 void note_defaults(const Settings& settings, Architecture& model) {
-  const std::vector<std::string> assumed =
-      settings.defaulted({"layers", "hidden", "heads", "kv_heads", "mlp", "vocabulary", "experts",
-                          "top_k", "expert_mlp"});
+  const bool described = model.family == described_family;
+  std::vector<std::string> names{"layers", "hidden", "heads", "kv_heads", "mlp", "vocabulary"};
+  if (routed_experts(model) > 0) names.insert(names.end(), {"experts", "top_k", "expert_mlp"});
+  const std::vector<std::string> assumed = settings.defaulted(names, described);
   if (assumed.empty()) return;
   model.notes.push_back(fmt::format(
-      "Not given, so {}: {}.",
-      model.family == described_family ? "assumed" : "taken from the defaults of " + model.family,
+      "Not given, so {}: {}.", described ? "assumed" : "taken from the defaults of " + model.family,
       join(assumed)));
+}
+
+void note_class(const Fields& config, Architecture& model) {
+  if (const std::string type = config.text("model_type", model.family);
+      lower(trim(type)) != model.family) {
+    model.notes.push_back(
+        fmt::format("model_type '{:.60}' is read as {}, which its architectures entry names.",
+                    printable(type), model.family));
+  }
+  const std::vector<std::string> classes = config.texts("architectures");
+  if (!classes.empty() && classes.front().ends_with("Classification")) {
+    model.notes.emplace_back(
+        "This classifier is counted with a language model's head, not its own.");
+  }
 }
 
 }  // namespace
@@ -124,12 +138,7 @@ Architecture read_model(Value root, const std::string& origin, const Overrides& 
   settings.refuse_unread_overrides();
   model.name = origin;
   model.family = name;
-  if (const std::string type = config.text("model_type", name); lower(type) != name) {
-    model.notes.push_back(
-        fmt::format("model_type '{:.60}' is read as {}, which its architectures "
-                    "entry names.",
-                    printable(type), name));
-  }
+  note_class(config, model);
   note_defaults(settings, model);
   if (const Value* vision = family.find("vision")) {
     model.vision = read_vision_tower(config, *vision, model.hidden);

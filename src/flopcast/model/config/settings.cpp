@@ -164,12 +164,14 @@ Count Settings::evaluate(std::string_view formula) const {
   return total;
 }
 
-std::vector<std::string> Settings::defaulted(const std::vector<std::string>& names) const {
+std::vector<std::string> Settings::defaulted(const std::vector<std::string>& names,
+                                             bool with_formulas) const {
   std::vector<std::string> found;
   for (const std::string& name : names) {
     const std::vector<std::string> keys = keys_of(name);
     if (keys.empty() || !read_.contains(name)) continue;
     if (&locate(name).fields.value() != &defaults_ || !has(name)) continue;
+    if (!with_formulas && is_formula(defaults_.find(name))) continue;
     found.push_back(fmt::format("{} = {}", keys.front(), count(name)));
   }
   return found;

@@ -41,8 +41,10 @@ class Settings {
 
   void fix(std::string_view name, Value value) { fixed_.set(name, std::move(value)); }
 
-  // "hidden_size = 4096" for each of `names` that was read but is not in the config.
-  std::vector<std::string> defaulted(const std::vector<std::string>& names) const;
+  // "hidden_size = 4096" for each of `names` that was read but is not in the config. Those that
+  // are worked out from other settings are listed only if `with_formulas`.
+  std::vector<std::string> defaulted(const std::vector<std::string>& names,
+                                     bool with_formulas) const;
 
   // Call after reading the model: an override that nothing read would be ignored in silence.
   void refuse_unread_overrides() const;
