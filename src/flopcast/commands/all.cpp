@@ -5,6 +5,7 @@ namespace flopcast {
 // Each is defined in the file of its name.
 Command array_command();
 Command calibrate_command();
+Command kernel_command();
 Command predict_command();
 Command validate_command();
 Command chips_command();
@@ -15,7 +16,7 @@ Command train_command();
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
-      train_command(), array_command(),  predict_command(), calibrate_command(), validate_command(),
+      train_command(), kernel_command(), array_command(),  predict_command(), calibrate_command(), validate_command(),
       chips_command(), prices_command(), inspect_command(), models_command(),
   };
   return all;

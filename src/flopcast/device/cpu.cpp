@@ -46,8 +46,8 @@ KernelCost CpuModel::run(Flops matrix, Format format, Flops vector, Bytes bytes,
   const Seconds multiplying =
       matrix / (std::min(resources.peak(format) * share, fed) * fit_.matrix_efficiency);
   const Seconds other = vector / (resources.vector_rate * share * fit_.vector_efficiency);
-  const Bandwidth bandwidth =
-      std::min(resources.bandwidth * fit_.memory_efficiency, cores * core_bandwidth);
+  const double readers = std::clamp(bytes.value() / grain_bytes, cores, resources.cores);
+  const Bandwidth bandwidth = std::min(resources.bandwidth * fit_.memory_efficiency, readers * core_bandwidth);
   return pipelined(fit_.fork_us * unit::us, multiplying + other,
                    multiplying >= other ? Bound::matrix : Bound::vector, bytes / bandwidth,
                    friction);
@@ -93,7 +93,7 @@ KernelCost CpuModel::time(const Stream& stream, const Work& work) const {
 KernelCost CpuModel::time(const Gather& gather, const Work& /*work*/) const {
   const double passes = gather.scatter ? 3 : 2;  // A scatter reads the rows that it adds to.
   const Bytes bytes(passes * real(gather.rows) * padded(real(gather.row_bytes), cache_line));
-  return run({}, Format::fp32, {}, bytes, bytes.value() / grain_bytes);
+  return run({}, Format::fp32, {}, bytes, 1);
 }
 
 }  // namespace flopcast

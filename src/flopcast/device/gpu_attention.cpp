@@ -8,10 +8,9 @@ using Decode = GpuDecodeFit;
 
 constexpr Fitted<Prefill> prefill_parameters[] = {
     {&Prefill::start_us, {"start_us", 4, 0.3, 20, 0.25, "Setting up, beyond a plain launch"}},
-    {&Prefill::matrix_efficiency,
-     {"matrix_efficiency", 0.75, 0.2, 1, 0.12, "Share of a core's peak in the inner loop"}},
+    {&Prefill::feed_products, {"feed_products", 3000, 200, 100000, 0.5, "Products whose operands a core can fetch in a clock, during which its tensor cores wait"}},
     {&Prefill::power_share,
-     {"power_share", 0.82, 0.3, 1, 0.08, "Rate under the power limit, as a share of a matmul's"}},
+     {"power_share", 0.8, 0.3, 1.4, 0.08, "Rate under the power limit, as a share of a matmul's"}},
     {&Prefill::softmax_operations,
      {"softmax_operations", 8, 3, 30, 0.15, "Vector operations for one score"}},
     {&Prefill::wide_slowdown,
@@ -37,8 +36,7 @@ constexpr Fitted<Decode> decode_parameters[] = {
     {&Decode::key_ns, {"key_ns", 3, 0.3, 20, 0.4, "A core's time for one key, whatever its size"}},
     {&Decode::row_key_ps,
      {"row_key_ps", 0.6, 0.05, 5, 0.4, "Added by each query head, for each element of the key"}},
-    {&Decode::single_head_factor,
-     {"single_head_factor", 1, 0.25, 3, 0.3, "A key's time where only one query head uses it"}},
+    
     {&Decode::task_us, {"task_us", 0.7, 0.1, 5, 0.3, "Starting one head of one sequence"}},
     {&Decode::task_row_ns,
      {"task_row_ns", 0.15, 0.01, 1, 0.4, "Added by each element of its queries and results"}},
@@ -48,11 +46,25 @@ constexpr Fitted<Decode> decode_parameters[] = {
      {"most_splits", 32, 1, 128, 0.4, "The most parts that keys are split into"}},
 };
 
-constexpr std::string_view widths[] = {"16-bit", "8-bit"};
-std::size_t width_of(Format format) { return bits(format) < 16 ? 1 : 0; }
+constexpr std::string_view prefill_variants[] = {"16-bit", "8-bit-cache", "8-bit"};
+
+std::size_t prefill_variant(const Resources& gpu, const Attention& attention) {
+  if (bits(gpu.arithmetic(attention.format)) < 16) return 2;
+  const bool narrow_cache = bits(gpu.arithmetic(attention.kv_format)) < 16;
+  return narrow_cache ? 1 : 0;
+}
+
+// Where a key serves a single query, libraries use a kernel without tensor cores.
+constexpr std::string_view decode_variants[] = {"16-bit/shared", "16-bit/single", "8-bit/shared",
+                                                "8-bit/single"};
+
+std::size_t decode_variant(const Attention& attention) {
+  const bool single = attention.heads == attention.kv_heads && attention.q_len == 1;
+  return (bits(attention.kv_format) < 16 ? 2 : 0) + (single ? 1 : 0);
+}
 
 constexpr double block = 128;  // Queries and keys of a prefill kernel's tile.
-constexpr double softmax_friction = 0.5, load_friction = 0.3, clock_friction = 0.1;
+constexpr double softmax_friction = 0.5, load_friction = 0.3;
 
 // A decode kernel stacks the query heads that share keys into one tensor-core operand.
 constexpr double least_decode_rows = 16, most_decode_rows = 64, decode_wave_tail = 0.3;
@@ -81,9 +93,9 @@ KernelCost prefill_time(const GpuCores& gpu, const Prefill& fit, const Attention
   const double depth = padded(real(attention.qk_dim), 32) + padded(real(attention.v_dim), 32);
   const double passes = attention.backward ? backward_matmuls * backward_slowdown : 1;
   const double rows = std::clamp(queries, fit.least_rows, block);
-  const Seconds multiply =
-      Flops(2 * rows * depth * std::max(head_slowdown(fit, depth), fit.matrix_efficiency)) /
-      (gpu.core_peak(attention.format) * fit.matrix_efficiency);
+  const Seconds at_peak = Flops(2 * rows * depth) / gpu.core_peak(attention.format);
+  const Seconds fetch(rows * depth / fit.feed_products / gpu.clock.value());
+  const Seconds multiply = std::max(at_peak, head_slowdown(fit, depth) * (at_peak + fetch));
   const Seconds softmax = Flops(rows * fit.softmax_operations) / gpu.core_vector_rate();
   const Seconds per_key = overlapped(multiply, softmax, softmax_friction);
   const Seconds ends = (fit.task_us + 1e-3 * fit.task_column_ns * depth * rows / block) * unit::us;
@@ -114,11 +126,11 @@ KernelCost decode_time(const GpuCores& gpu, const Decode& fit, const Attention& 
   const double rows = sharing / row_blocks, depth = real(attention.qk_dim + attention.v_dim);
   const double elements = std::min(rows, least_decode_rows) * depth;
 
-  const Seconds multiply = Flops(2 * rows * depth) /
-                           (gpu.sustained(attention.format) / gpu.cores * decode_matrix_efficiency);
+  const FlopRate rate = std::min(gpu.peak(attention.format), gpu.sustained(attention.format));
+  const Seconds multiply = Flops(2 * rows * depth) / (rate / gpu.cores * decode_matrix_efficiency);
   const Seconds handle = cached_key(attention) / gpu.per_clock(fit.feed_bytes) +
                          Seconds(1e-9 * fit.key_ns + 1e-12 * fit.row_key_ps * elements);
-  const Seconds per_key = std::max(multiply, (sharing > 1 ? 1 : fit.single_head_factor) * handle);
+  const Seconds per_key = std::max(multiply, handle);
   const Seconds keys = std::max(fit.least_keys, real(visible_keys(attention))) * per_key;
   const Seconds ends = (fit.task_us + 1e-3 * fit.task_row_ns * elements) * unit::us;
 
@@ -136,36 +148,36 @@ KernelCost decode_time(const GpuCores& gpu, const Decode& fit, const Attention& 
 
 std::vector<ParameterGroup> gpu_attention_parameters(const Chip& chip, const Attention& attention) {
   std::vector<ParameterGroup> groups;
-  const auto add = [&](std::string_view kind, Format format, const auto& table) {
-    groups.push_back(parameter_group(
-        gpu_kernel_root(kind), gpu_kernel_scope(kind, chip, widths[width_of(format)]), table));
+  const auto add = [&](std::string_view kind, std::string_view variant, const auto& table) {
+    groups.push_back(
+        parameter_group(gpu_kernel_root(kind), gpu_kernel_scope(kind, chip, variant), table));
   };
   if (may_prefill(attention)) {
-    add("prefill", Resources(chip).arithmetic(attention.format), prefill_parameters);
+    add("prefill", prefill_variants[prefill_variant(Resources(chip), attention)], prefill_parameters);
   }
-  if (may_decode(attention)) add("decode", attention.kv_format, decode_parameters);
+  if (may_decode(attention)) {
+    add("decode", decode_variants[decode_variant(attention)], decode_parameters);
+  }
   return groups;
 }
 
 GpuAttention::GpuAttention(const Chip& chip, const Calibration& calibration) {
-  for (std::size_t i = 0; i < std::size(widths); ++i) {
-    prefill_[i] = calibration.resolve<Prefill>(gpu_kernel_scope("prefill", chip, widths[i]),
-                                               prefill_parameters);
-    decode_[i] =
-        calibration.resolve<Decode>(gpu_kernel_scope("decode", chip, widths[i]), decode_parameters);
-  }
+  std::ranges::transform(prefill_variants, prefill_.begin(), [&](std::string_view variant) {
+    return calibration.resolve<Prefill>(gpu_kernel_scope("prefill", chip, variant), prefill_parameters);
+  });
+  std::ranges::transform(decode_variants, decode_.begin(), [&](std::string_view variant) {
+    return calibration.resolve<Decode>(gpu_kernel_scope("decode", chip, variant), decode_parameters);
+  });
 }
 
 KernelCost GpuAttention::time(const GpuCores& gpu, const Attention& attention,
                               const Work& work) const {
   const auto prefill = [&] {
-    return prefill_time(gpu, prefill_[width_of(gpu.arithmetic(attention.format))], attention, work);
+    return prefill_time(gpu, prefill_[prefill_variant(gpu, attention)], attention, work);
   };
   if (!may_decode(attention)) return prefill();
-  const KernelCost decode =
-      decode_time(gpu, decode_[width_of(attention.kv_format)], attention, work);
-  return may_prefill(attention) ? std::ranges::min(decode, prefill(), {}, &KernelCost::time)
-                                : decode;
+  const KernelCost decode = decode_time(gpu, decode_[decode_variant(attention)], attention, work);
+  return may_prefill(attention) ? std::ranges::min(decode, prefill(), {}, &KernelCost::time) : decode;
 }
 
 }  // namespace flopcast

@@ -7,12 +7,12 @@
 namespace flopcast {
 
 struct GpuPrefillFit {
-  double start_us, matrix_efficiency, power_share, softmax_operations;
+  double start_us, feed_products, power_share, softmax_operations;
   double wide_slowdown, narrow_slowdown, task_us, task_column_ns, least_rows, tail;
 };
 
 struct GpuDecodeFit {
-  double start_us, memory_efficiency, friction, feed_bytes, key_ns, row_key_ps, single_head_factor;
+  double start_us, memory_efficiency, friction, feed_bytes, key_ns, row_key_ps;
   double task_us, task_row_ns, least_keys, split_us, most_splits;
 };
 
@@ -25,8 +25,9 @@ class GpuAttention {
   KernelCost time(const GpuCores& gpu, const Attention& attention, const Work& work) const;
 
  private:
-  std::array<GpuPrefillFit, 2> prefill_{};  // By the width of the arithmetic: 16 bits, or fewer.
-  std::array<GpuDecodeFit, 2> decode_{};    // By the width of the cache.
+  // One for each variant of the kernel.
+  std::array<GpuPrefillFit, 3> prefill_{};
+  std::array<GpuDecodeFit, 4> decode_{};
 };
 
 }  // namespace flopcast

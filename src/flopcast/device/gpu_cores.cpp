@@ -8,7 +8,7 @@ namespace {
 constexpr Fitted<GpuFit> parameters[] = {
     {&GpuFit::launch_us, {"launch_us", 2, 1, 8, 0.2, "Starting a kernel and draining it"}},
     {&GpuFit::memory_efficiency,
-     {"memory_efficiency", 0.88, 0.5, 0.95, 0.04, "Share of the bandwidth that a pass reaches"}},
+     {"memory_efficiency", 0.87, 0.5, 0.92, 0.03, "Share of the bandwidth that a pass reaches"}},
     {&GpuFit::flop_pj,
      {"flop_pj", 1.5, 0.3, 6, 0.2,
       "Board energy for a 16-bit FLOP at the rated clock, in a design of 2022"}},
@@ -17,8 +17,7 @@ constexpr Fitted<GpuFit> parameters[] = {
 // Best matmul rates and power limits from the V100 to the B200 imply about this gain a year.
 constexpr double yearly_energy_gain = 1.2, reference_year = 2022, most_years = 6;
 
-// No kernel keeps the units fed in every cycle.
-constexpr double best_share = 0.97;
+
 
 // L2 is built of partitions that each keep their own copy of a line, and holds results as well.
 constexpr double usable_cache = 0.4;
@@ -26,7 +25,7 @@ constexpr double usable_cache = 0.4;
 // Power rises with the clock and with the voltage that the clock needs, together about as its
 // square. A chip whose peak would take more than its limit slows down until it does not.
 double share_within(Watts limit, Watts at_peak) {
-  return std::min(best_share, std::sqrt(limit / at_peak));
+  return std::sqrt(limit / at_peak);
 }
 
 }  // namespace

@@ -16,6 +16,9 @@ ParameterGroup gpu_core_parameters(const Chip& chip);
 std::string gpu_kernel_root(std::string_view kind);
 std::string gpu_kernel_scope(std::string_view kind, const Chip& chip, std::string_view variant);
 
+// Between the time that a kernel's cores need and the time that the power limit allows.
+inline constexpr double clock_friction = 0.06;
+
 struct GpuCores : Resources {
   GpuCores(const Chip& chip, const Calibration& calibration);
 
@@ -23,12 +26,14 @@ struct GpuCores : Resources {
   FlopRate core_vector_rate() const { return vector_rate / cores; }
   Bandwidth per_clock(double bytes) const { return Bytes(bytes) * clock; }
 
-  // The rate that the power limit lets a large matmul keep.
+  // The rate that the power limit would let a large matmul keep; it may lie above the peak.
   FlopRate sustained(Format format) const {
     return sustained_rates[static_cast<std::size_t>(format)];
   }
 
-  bool on_tensor_cores(Format format) const { return peak(format) > 3 * vector_rate; }
+  bool on_tensor_cores(Format format) const {
+    return arithmetic(format) != Format::fp32 && arithmetic(format) != Format::fp64;
+  }
 
   // The share of `footprint` that L2 has lost by the time that it is needed again.
   double misses(Bytes footprint) const;

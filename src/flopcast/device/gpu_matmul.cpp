@@ -56,13 +56,14 @@ constexpr Tile tiles[] = {{256, 256}, {256, 128}, {128, 256}, {128, 192}, {128, 
 
 constexpr double k_step_bytes = 64;     // A tile advances along k by at least this much.
 constexpr double load_friction = 0.2;   // Between a tile's loads and its arithmetic.
-constexpr double clock_friction = 0.1;  // Between the limit of the cores and that of the power.
+
 constexpr double partial_sum_bytes = 8, partial_sum_bytes_per_clock = 20;  // fp32, out and back.
 
 // Estimates, for kernels that no measurement covers.
 constexpr double plain_core_share = 0.8;    // Without tensor cores, loads take issue slots.
 constexpr double block_scale_share = 0.88;  // Dense 8-bit kernels that scale inside their loop.
 constexpr double widen_operations = 2;      // To unpack and scale one narrow weight.
+constexpr double widened_rows = 16; // Kernels that do so are written for decoding.
 constexpr double unaligned_slowdown = 2;    // Rows of odd length cannot be moved in wide words.
 
 // Four-bit arithmetic reads an 8-bit scale with every 16 values.
@@ -81,11 +82,13 @@ Seconds tiled_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, do
   const double batch = real(matmul.batch), m = real(matmul.m), n = real(matmul.n);
   const double k = padded(real(matmul.k), k_step_bytes / width(arithmetic));
   const bool tensor_cores = gpu.on_tensor_cores(matmul.activations);
-  const double least_rows = tensor_cores ? fit.least_rows : 1;
+  const bool widens = bits(matmul.weights) < bits(arithmetic);
+  const double tuned_rows = widens ? std::min(fit.least_rows, widened_rows) : fit.least_rows;
+  const double least_rows = tensor_cores ? tuned_rows : 1;
   const double filled_rows = std::max(least_rows, m / real(matmul.groups));
 
   const Seconds per_product = Flops(2) / (gpu.core_peak(matmul.activations) * std::min(1.0, share));
-  const Seconds per_weight = bits(matmul.weights) < bits(arithmetic)
+  const Seconds per_weight = widens
                                  ? Flops(widen_operations) / gpu.core_vector_rate()
                                  : Seconds{};
   const Seconds per_input = Bytes(width(matmul.activations)) / gpu.per_clock(fit.feed_bytes);

@@ -99,7 +99,8 @@ inline double blocked_keys(const Attention& attention, double block) {
   const double queries = real(attention.q_len), keys = real(visible_keys(attention));
   const double edges = (attention.causal ? 1 : 0) + (attention.window > 0 ? 1 : 0);
   const double overhang = edges * std::min(queries, block) / 2;
-  return std::min(keys, real(attended_pairs(attention)) / queries + overhang);
+  const double attended = real(attended_pairs(attention)) / queries;
+  return std::max(attended, std::min(keys, attended + overhang));
 }
 
 // The bytes that the cache holds for one position of one key-value head.

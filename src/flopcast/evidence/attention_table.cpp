@@ -1,5 +1,6 @@
 // Forward attention timed alone.
 #include "flopcast/core/error.hpp"
+#include "flopcast/core/parse.hpp"
 #include "flopcast/evidence/kernel_bench.hpp"
 
 namespace flopcast {
@@ -33,11 +34,8 @@ Seconds rope_time(const RopeFit& fit, const Bench& bench, const Attention& atten
 Attention attention_of(const Row& cells, const KernelRow& row) {
   const Count heads = cells.required_count("heads"), head_dim = cells.required_count("head_dim");
   const Format format = format_in(cells, "dtype");
-  const std::string causal = cells.word("causal");
-  const bool masked = causal.empty() || causal == "1" || causal == "true" || causal == "yes";
-  if (!masked && causal != "0" && causal != "false" && causal != "no") {
-    cells.refuse_cell("causal", "must be 1 or 0");
-  }
+  const std::string_view causal = cells.text("causal");
+  const bool masked = causal.empty() || parse_flag(causal, cells.where() + ", causal");
   const bool engine = row.replayed() || row.library().find("rpa") != std::string::npos;
   const Attention attention{
       .batch = cells.count("batch").value_or(1),
