@@ -4,8 +4,8 @@
 #include <random>
 
 #include "flopcast/catalog/catalog.hpp"
-#include "flopcast/device/resources.hpp"
 #include "flopcast/device/power.hpp"
+#include "flopcast/device/resources.hpp"
 #include "flopcast/kernel/experts.hpp"
 #include "support/support.hpp"
 
@@ -161,6 +161,7 @@ TEST(EveryChip, TwiceTheBatchIsNeverQuicker) {
       std::visit(
           [](auto& kind) {
             if constexpr (requires { kind.batch; }) kind.batch *= 2;
+            if constexpr (requires { kind.fused_bytes; }) kind.fused_bytes *= 2;
           },
           twice);
       ASSERT_GE(priced.cost(twice).time / priced.cost(kernel).time, 0.999) << kernel.index();
@@ -254,7 +255,8 @@ TEST(Gpu, ALongThinMatmulIsSplitAlongK) {
   const Matmul thin = matmul(16, 128, 65536);
   Matmul on_every_core = thin;
   on_every_core.batch = 33;
-  EXPECT_GT(device("h100-sxm").cost(on_every_core).compute / device("h100-sxm").cost(thin).compute, 4);
+  EXPECT_GT(device("h100-sxm").cost(on_every_core).compute / device("h100-sxm").cost(thin).compute,
+            4);
 }
 
 const Attention long_prompt{.batch = 4, .q_len = 8192, .kv_len = 8192, .heads = 32, .kv_heads = 8};

@@ -14,6 +14,7 @@ constexpr Fitted<Fit> parameters[] = {
      {"write_weight", 0.9, 0.3, 2, 0.15, "Delay of a byte written, against a byte read"}},
     {&Fit::friction,
      {"friction", 0.3, 0.02, 1, 0.2, "How much arithmetic and transfers wait for each other"}},
+    {&Fit::ramp_us, {"ramp_us", 0.8, 0.1, 4, 0.3, "Lost while memory comes up to its full rate"}},
     {&Fit::feed_bytes,
      {"feed_bytes", 50, 10, 256, 0.3, "Bytes a clock that reach a core from L2 and its cluster"}},
     {&Fit::store_bytes, {"store_bytes", 16, 2, 64, 0.3, "Bytes a clock that a core writes out"}},
@@ -23,12 +24,16 @@ constexpr Fitted<Fit> parameters[] = {
     {&Fit::least_rows, {"least_rows", 16, 4, 160, 0.4, "The fewest rows that a tile computes"}},
     {&Fit::wave_tail,
      {"wave_tail", 0.55, 0.1, 1, 0.2, "Share of the last wave's idle cores that is lost"}},
-    {&Fit::split_us, {"split_us", 2.5, 0.3, 50, 0.4, "Starting the sum of a split k"}},
-    {&Fit::most_splits, {"most_splits", 8, 1, 64, 0.5, "The most parts that k is split into"}},
+    {&Fit::split_us, {"split_us", 2.5, 0.3, 12, 0.3, "Starting the sum of a split k"}},
+    {&Fit::most_splits, {"most_splits", 16, 4, 64, 0.25, "The most parts that k is split into"}},
+    {&Fit::split_share,
+     {"split_share", 0.8, 0.01, 1, 0.7, "Share of a split's gain that the library's choices get"}},
     {&Fit::setup_us,
      {"setup_us", 7, 0.3, 25, 0.25, "Starting the passes that quantise or sort the input"}},
     {&Fit::setup_bytes,
      {"setup_bytes", 4, 0.1, 16, 0.4, "Bytes that those passes move for an input element"}},
+    {&Fit::setup_cached,
+     {"setup_cached", 0.7, 0.1, 1, 0.2, "Share of their time left if the input stays in L2"}},
 };
 
 struct Variant {
@@ -51,19 +56,21 @@ struct Tile {
   double rows, columns;
 };
 
-constexpr Tile tiles[] = {{256, 256}, {256, 128}, {128, 256}, {128, 192}, {128, 128}, {64, 128},
-                          {128, 64},  {64, 64},   {32, 64},   {16, 128},  {16, 32}};
+constexpr Tile tiles[] = {{256, 256}, {256, 128}, {128, 256}, {128, 192}, {192, 128},
+                          {128, 128}, {96, 128},  {64, 128},  {128, 64},  {64, 64},
+                          {32, 64},   {16, 128},  {16, 32}};
 
-constexpr double k_step_bytes = 64;     // A tile advances along k by at least this much.
-constexpr double load_friction = 0.2;   // Between a tile's loads and its arithmetic.
+constexpr double k_step_bytes = 64;    // A tile advances along k by at least this much.
+constexpr double load_friction = 0.2;  // Between a tile's loads and its arithmetic.
 
+constexpr Seconds ramp_length = 2 * unit::us;  // A transfer this short pays half of the ramp.
 constexpr double partial_sum_bytes = 8, partial_sum_bytes_per_clock = 20;  // fp32, out and back.
 
 // Estimates, for kernels that no measurement covers.
 constexpr double plain_core_share = 0.8;    // Without tensor cores, loads take issue slots.
 constexpr double block_scale_share = 0.88;  // Dense 8-bit kernels that scale inside their loop.
 constexpr double widen_operations = 2;      // To unpack and scale one narrow weight.
-constexpr double widened_rows = 16; // Kernels that do so are written for decoding.
+constexpr double widened_rows = 16;         // Kernels that do so are written for decoding.
 constexpr double unaligned_slowdown = 2;    // Rows of odd length cannot be moved in wide words.
 
 // Four-bit arithmetic reads an 8-bit scale with every 16 values.
@@ -88,9 +95,7 @@ Seconds tiled_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, do
   const double filled_rows = std::max(least_rows, m / real(matmul.groups));
 
   const Seconds per_product = Flops(2) / (gpu.core_peak(matmul.activations) * std::min(1.0, share));
-  const Seconds per_weight = widens
-                                 ? Flops(widen_operations) / gpu.core_vector_rate()
-                                 : Seconds{};
+  const Seconds per_weight = widens ? Flops(widen_operations) / gpu.core_vector_rate() : Seconds{};
   const Seconds per_input = Bytes(width(matmul.activations)) / gpu.per_clock(fit.feed_bytes);
   const Seconds per_weight_load = Bytes(width(matmul.weights)) / gpu.per_clock(fit.feed_bytes);
   const Seconds per_result = Bytes(width(matmul.output)) / gpu.per_clock(fit.store_bytes);
@@ -98,7 +103,7 @@ Seconds tiled_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, do
   const Seconds per_split = Bytes(partial_sum_bytes * batch * m * n) /
                             (gpu.per_clock(partial_sum_bytes_per_clock) * gpu.cores);
 
-  Seconds best(HUGE_VAL);
+  Seconds whole(HUGE_VAL), split(HUGE_VAL);
   for (const auto& [rows, columns] : tiles) {
     const double loaded_rows = std::min(std::max(rows, least_rows), filled_rows);
     const double computed_rows = tensor_cores ? std::max(rows, least_rows) : loaded_rows;
@@ -107,11 +112,12 @@ Seconds tiled_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, do
     const Seconds loop = k * overlapped(multiply, load, load_friction);
     const Seconds ends = fit.tile_us * unit::us + std::min(rows, m) * columns * per_result;
     const double count = batch * row_blocks(matmul, rows) * std::ceil(n / columns);
-    best = std::min(best, gpu.waves(count, fit.wave_tail) * (loop + ends));
+    whole = std::min(whole, gpu.waves(count, fit.wave_tail) * (loop + ends));
     if (count >= gpu.cores) continue;
     const double splits = std::min(gpu.cores / count, fit.most_splits);
-    best = std::min(best, loop / splits + ends + fit.split_us * unit::us + splits * per_split);
+    split = std::min(split, loop / splits + ends + fit.split_us * unit::us + splits * per_split);
   }
+  const Seconds best = split < whole ? whole * std::pow(split / whole, fit.split_share) : whole;
   const bool unaligned = tensor_cores && matmul.n % 2 == 1 && matmul.n > 1;
   return unaligned ? unaligned_slowdown * best : best;
 }
@@ -125,6 +131,13 @@ Seconds memory_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, c
   const Bytes weighted =
       scales * (Bytes(work.bytes_read) + again) + fit.write_weight * Bytes(work.bytes_written);
   return std::max(weighted / fit.memory_efficiency, traffic(work)) / gpu.bandwidth;
+}
+
+Seconds setup_passes(const GpuCores& gpu, const Fit& fit, const Matmul& matmul) {
+  const double inputs = real(matmul.batch) * real(matmul.m) * real(matmul.k) / real(matmul.window);
+  const Bytes both_copies(inputs * (width(Format::bf16) + width(matmul.activations)));
+  return std::lerp(fit.setup_cached, 1.0, gpu.misses(both_copies)) *
+         Bytes(fit.setup_bytes * inputs) / gpu.bandwidth;
 }
 
 }  // namespace
@@ -147,16 +160,16 @@ KernelCost GpuMatmuls::time(const GpuCores& gpu, const Matmul& matmul, const Wor
   const double share = rate_share(gpu, fit, matmul);
   const Seconds powered = Flops(work.matrix_flops) / (gpu.sustained(matmul.activations) * share);
   const Seconds compute = overlapped(tiled_time(gpu, fit, matmul, share), powered, clock_friction);
-  KernelCost cost = pipelined(gpu.launch, compute, Bound::matrix,
-                              memory_time(gpu, fit, matmul, work), fit.friction);
-  if (!matmul.quantises_input && !is_routed(matmul)) return cost;
-
-  const double inputs = real(matmul.batch) * real(matmul.m) * real(matmul.k) / real(matmul.window);
-  const Seconds start = fit.setup_us * unit::us;
-  const Seconds passes = Bytes(fit.setup_bytes * inputs) / gpu.bandwidth;
-  const Seconds total = cost.time + start + passes;
-  cost = pipelined(cost.latency + start, cost.compute, Bound::matrix, cost.memory + passes, 0);
-  cost.time = total;
+  const Seconds memory = memory_time(gpu, fit, matmul, work);
+  const Seconds start = gpu.launch + fit.ramp_us * unit::us * (memory / (memory + ramp_length));
+  if (!matmul.quantises_input && !is_routed(matmul)) {
+    return pipelined(start, compute, Bound::matrix, memory, fit.friction);
+  }
+  // The passes over the input end before the matmul begins.
+  const Seconds passes = setup_passes(gpu, fit, matmul);
+  KernelCost cost =
+      pipelined(start + fit.setup_us * unit::us, compute, Bound::matrix, memory + passes, 0);
+  cost.time = cost.latency + passes + overlapped(compute, memory, fit.friction);
   return cost;
 }
 

@@ -7,10 +7,10 @@
 namespace flopcast {
 
 struct GpuMatmulFit {
-  double rate_share, memory_efficiency, write_weight, friction;
+  double rate_share, memory_efficiency, write_weight, friction, ramp_us;
   double feed_bytes, store_bytes, step_clocks, tile_us, least_rows, wave_tail;
-  double split_us, most_splits;
-  double setup_us, setup_bytes;
+  double split_us, most_splits, split_share;
+  double setup_us, setup_bytes, setup_cached;
 };
 
 ParameterGroup gpu_matmul_parameters(const Chip& chip, const Matmul& matmul);
