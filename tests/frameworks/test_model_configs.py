@@ -51,6 +51,7 @@ QWEN_MOE = (
     }
 )
 DELTA = {
+    "num_hidden_layers": [4, 5, 7],
     "full_attention_interval": [2, 3, ABSENT],
     "linear_conv_kernel_dim": [3, ABSENT],
     "linear_key_head_dim": [16, 32],
@@ -168,9 +169,7 @@ DECODERS = {
         "max_position_embeddings": [128, ABSENT],
     },
     "falcon": SHAPE
-    | dict.fromkeys(
-        ["bias", "multi_query", "new_decoder_architecture", "parallel_attn"], FLAG
-    )
+    | dict.fromkeys(["bias", "multi_query", "new_decoder_architecture", "parallel_attn"], FLAG)
     | {
         "num_kv_heads": [2, ABSENT],
         "num_ln_in_parallel_attn": [1, ABSENT],
@@ -275,9 +274,7 @@ OTHER_MATMULS = {
     "mamba",
 }
 # These have no keys and values, or transformers keeps them expanded.
-OTHER_CACHES = {"deepseek_v2", "deepseek_v3", "mamba2"} | OTHER_MATMULS - {
-    "llama4_text"
-}
+OTHER_CACHES = {"deepseek_v2", "deepseek_v3", "mamba2"} | OTHER_MATMULS - {"llama4_text"}
 
 
 def draw(rng, choices):
@@ -298,9 +295,7 @@ def random_config(family, seed):
 
 
 def build(config, **options):
-    loaded = transformers.CONFIG_MAPPING[config["model_type"]].from_dict(
-        copy.deepcopy(config)
-    )
+    loaded = transformers.CONFIG_MAPPING[config["model_type"]].from_dict(copy.deepcopy(config))
     if config["model_type"] in MULTIMODAL:
         return transformers.AutoModelForImageTextToText.from_config(loaded, **options)
     return transformers.AutoModelForCausalLM.from_config(loaded, **options)
@@ -329,10 +324,9 @@ def test_parameters_are_exact(family, seed, tmp_path):
 
 def run_small(family, tokens):
     config = random_config(family, 0)
-    model = build(
-        config, attn_implementation="eager", experts_implementation="eager"
-    ).eval()
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+    model = build(config, attn_implementation="eager", experts_implementation="eager").eval()
+    model.requires_grad_(False)
+    with FlopCounterMode(display=False) as counter:
         result = model(torch.arange(1, tokens + 1)[None], use_cache=True)
     return config, result, counter.get_flop_counts()["Global"]
 

@@ -30,9 +30,14 @@ std::string comparable(std::string_view name) {
   return result;
 }
 
+// A tuned model has the shape of its base.
 std::optional<BuiltinFile> find_preset(std::string_view name) {
+  const std::string wanted = comparable(name);
   for (const BuiltinFile& file : builtin_files(presets_folder)) {
-    if (comparable(file.stem()) == comparable(name)) return file;
+    const std::string preset = comparable(file.stem());
+    for (const char* tuning : {"", "instruct", "it", "chat", "base"}) {
+      if (preset + tuning == wanted) return file;
+    }
   }
   return std::nullopt;
 }

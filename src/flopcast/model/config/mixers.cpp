@@ -13,7 +13,8 @@ std::string_view own_or(const Settings& settings, bool full, std::string_view ow
 }
 
 Count head_size(const Settings& settings, std::string_view name) {
-  if (settings.has(name)) return settings.size(name);
+  // A family that has its own head size never takes it from the hidden size.
+  if (settings.has(name) || settings.has_default(name)) return settings.size(name);
   const Count hidden = settings.size("hidden"), heads = settings.size("heads");
   if (hidden % heads != 0) {
     settings.refuse_setting(

@@ -50,12 +50,12 @@ Settings::Source Settings::locate(std::string_view name) const {
   const std::vector<std::string> keys = keys_of(name);
   read_.emplace(name);
   if (overrides_.find(name) != nullptr) return {{overrides_, overrides_origin}, own_name};
-  if (fixed_.find(name) != nullptr) return {{fixed_, config_.origin()}, own_name, true};
-
-  const Value* usual = defaults_.find(name);
   for (const std::string& key : keys) {
     if (overrides_.find(key) != nullptr) return {{overrides_, overrides_origin}, key};
   }
+  if (fixed_.find(name) != nullptr) return {{fixed_, config_.origin()}, own_name, true};
+
+  const Value* usual = defaults_.find(name);
   std::optional<Source> null;
   for (const std::string& key : keys) {
     const std::size_t dot = key.find('.');
@@ -180,7 +180,6 @@ std::vector<std::string> Settings::defaulted(const std::vector<std::string>& nam
 void Settings::refuse_unread_overrides() const {
   std::vector<std::string> known(read_.begin(), read_.end());
   for (const std::string& name : read_) {
-    if (fixed_.find(name) != nullptr) continue;
     const std::vector<std::string> keys = keys_of(name);
     known.insert(known.end(), keys.begin(), keys.end());
   }

@@ -22,6 +22,7 @@ class Settings {
   Settings(Fields config, const Value& family, Value overrides = Value::object());
 
   bool has(std::string_view name) const;
+  bool has_default(std::string_view name) const { return defaults_.find(name) != nullptr; }
   bool overridden(std::string_view name) const;
 
   Count size(std::string_view name, Count most = dimension_limit) const;   // Required, above zero.
