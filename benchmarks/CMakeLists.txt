@@ -1,5 +1,3 @@
-find_package(benchmark REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *_benchmark.cpp)
 add_custom_target(benchmarks)
 foreach(source IN LISTS sources)

@@ -1,8 +1,58 @@
-find_package(fmt REQUIRED)
-find_package(TBB REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(tomlplusplus REQUIRED)
-find_package(RapidJSON REQUIRED)
-find_package(utf8cpp REQUIRED)
-find_package(Eigen3 REQUIRED)
-find_package(CURL REQUIRED)
+# Libraries come from the system. One that it lacks is downloaded at a pinned release and built here.
+include(FetchContent)
+
+# Sets <name>_DOWNLOADED when the system lacks it. HEADERS names the folder of a library that needs
+# no build, and TARGET the target to make for it.
+macro(flopcast_library name repository release)
+  cmake_parse_arguments(LIBRARY "" "HEADERS;TARGET" "" ${ARGN})
+  find_package(${name} QUIET)
+  if(NOT ${name}_FOUND)
+    message(STATUS "${name} is not installed: using ${repository} at ${release}")
+    set(folder "")
+    if(LIBRARY_HEADERS)
+      set(folder SOURCE_SUBDIR headers-only)
+    endif()
+    FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${release} GIT_SUBMODULES ""
+      ${folder})
+    FetchContent_MakeAvailable(${name})
+    FetchContent_GetProperties(${name} SOURCE_DIR ${name}_DOWNLOADED)
+    if(LIBRARY_HEADERS)
+      add_library(${LIBRARY_TARGET} INTERFACE IMPORTED GLOBAL)
+      target_include_directories(${LIBRARY_TARGET} INTERFACE ${${name}_DOWNLOADED}/${LIBRARY_HEADERS})
+    endif()
+  endif()
+endmacro()
+
+set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)  # So that these settings reach the downloaded projects.
+set(TBB_TEST OFF)
+set(TBB_STRICT OFF)
+set(TBBMALLOC_BUILD OFF)
+set(FMT_SYSTEM_HEADERS ON)
+set(INSTALL_GTEST OFF)
+set(BENCHMARK_ENABLE_TESTING OFF)
+set(BENCHMARK_ENABLE_INSTALL OFF)
+
+flopcast_library(fmt https://github.com/fmtlib/fmt.git 9.1.0)
+flopcast_library(TBB https://github.com/uxlfoundation/oneTBB.git v2021.8.0)
+flopcast_library(CLI11 https://github.com/CLIUtils/CLI11.git v2.1.2
+  HEADERS include TARGET CLI11::CLI11)
+flopcast_library(tomlplusplus https://github.com/marzer/tomlplusplus.git v3.3.0
+  HEADERS include TARGET tomlplusplus::tomlplusplus)
+flopcast_library(utf8cpp https://github.com/nemtrif/utfcpp.git v3.2.3 HEADERS source TARGET utf8cpp)
+flopcast_library(Eigen3 https://gitlab.com/libeigen/eigen.git 3.4.0 HEADERS . TARGET Eigen3::Eigen)
+flopcast_library(RapidJSON https://github.com/Tencent/rapidjson.git v1.1.0
+  HEADERS include TARGET RapidJSON::headers)
+if(RapidJSON_DOWNLOADED)
+  set(RAPIDJSON_INCLUDE_DIRS ${RapidJSON_DOWNLOADED}/include)
+endif()
+# Only its headers: the library is loaded when a model is fetched.
+flopcast_library(CURL https://github.com/curl/curl.git curl-7_88_1 HEADERS include TARGET CURL::libcurl)
+if(CURL_DOWNLOADED)
+  set(CURL_INCLUDE_DIRS ${CURL_DOWNLOADED}/include)
+endif()
+
+if(FLOPCAST_TESTS)
+  flopcast_library(GTest https://github.com/google/googletest.git release-1.12.1)
+  flopcast_library(rapidcheck https://github.com/emil-e/rapidcheck.git 08b5058)
+  flopcast_library(benchmark https://github.com/google/benchmark.git v1.7.1)
+endif()

@@ -10,7 +10,7 @@ function(flopcast_module name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "USES;LIBRARIES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(TRANSFORM ARG_USES PREPEND flopcast_)
-  if(NOT sources)
+  if(NOT sources)  # Headers alone.
     add_library(flopcast_${name} INTERFACE)
     target_link_libraries(flopcast_${name} INTERFACE ${ARG_USES})
     return()

@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 # One program a module, from the folder of the same name.
@@ -19,3 +17,18 @@ foreach(module IN LISTS folders)
     PROPERTIES ENVIRONMENT "FLOPCAST_SHARED=${FLOPCAST_SHARED}"
                ENVIRONMENT_MODIFICATION "RC_PARAMS=set:seed=1")
 endforeach()
+
+# Checks of the project as a whole.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+foreach(check manual imports)
+  add_test(NAME project.${check} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND Python3::Interpreter tests/project/check_${check}.py $<TARGET_FILE:flopcast>)
+endforeach()
+
+# Cross-validated error may not get worse. The kernel tables are scored where they are at hand.
+set(kernel_tables "")
+if(EXISTS ${FLOPCAST_SHARED}/kernels)
+  set(kernel_tables --tables ${FLOPCAST_SHARED}/kernels)
+endif()
+add_test(NAME project.accuracy WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMAND flopcast validate --limits tests/accuracy/limits.csv ${kernel_tables})

@@ -69,7 +69,7 @@ Pins pins_from(const Arguments& arguments, const Job& job) {
   };
   Pins pins{pin("dp"), pin("fsdp"), pin("tp"), pin("cp"),
             pin("pp"), pin("ep"),   pin("vp"), pin("micro-batch")};
-  if (const auto text = arguments.text("recompute")) pins.recompute = parse_recompute(*text);
+  if (const auto text = arguments.text("recompute")) pins.recompute = {parse_recompute(*text)};
   pins.offloads_optimizer = arguments.flag("offload-optimizer");
 
   const Architecture& model = *job.model;

@@ -12,6 +12,9 @@ namespace {
 
 using namespace training;
 
+// Reruns differ by about 1.5% on GPUs and 5% on TPUs, and a row weighs as one over its variance.
+constexpr double tpu_row_weight = 0.1;
+
 std::string month_of(const Row& row) {
   const std::string_view text = row.text("date");
   if (text.empty()) return {};
@@ -46,9 +49,11 @@ Pins pins_of(const Row& row) {
             row.count("pp"), row.count("ep"),   row.count("vp"), row.count("micro_batch")};
   const std::string recompute = row.word("recompute");
   if (recompute == "custom") {
-    pins.recompute = {1, parse_tensors(row.text("saved")), parse_tensors(row.text("offloaded"))};
+    pins.recompute = {{1, parse_tensors(row.text("saved")), parse_tensors(row.text("offloaded"))}};
+  } else if (recompute == "partial") {
+    pins.recompute = {{.share_of_layers = 0.5}, {.share_of_layers = 0.75}};
   } else if (!recompute.empty()) {
-    pins.recompute = parse_recompute(recompute);
+    pins.recompute = {parse_recompute(recompute)};
   }
   return pins;
 }
@@ -79,7 +84,7 @@ bool choose_layout(Run& run, const Row& row, const StepFit& fit) {
   for (const bool must_fit : {true, false}) {
     rules.must_fit = must_fit;
     if (!must_fit && !rules.pins.micro_batch) rules.pins.micro_batch = 1;
-    if (!must_fit && !rules.pins.recompute) rules.pins.recompute = {.share_of_layers = 1};
+    if (!must_fit && rules.pins.recompute.empty()) rules.pins.recompute = {{.share_of_layers = 1}};
     for (const bool uneven : {false, true}) {
       rules.uneven_batch = uneven;
       if (!found) found = search_layouts(setup, cache, rules).best;
@@ -90,7 +95,7 @@ bool choose_layout(Run& run, const Row& row, const StepFit& fit) {
            row.where());
   }
   run.layout = found->layout;
-  run.passes = connected(cache.of(run.layout), run.machine->fabric);
+  run.passes = connected(cache.of(run.layout), *run.machine, stack);
   return found->memory.total() <= run.machine->device.memory();
 }
 
@@ -103,17 +108,21 @@ Case prepare(const Row& row, const Setting& setting) {
   run->job = {.model = &run->model,
               .sequence_length = row.required_count("seq_len"),
               .global_batch = row.required_count("global_batch"),
-              .recipe = {.fused_attention = row.word("attention") != "unfused",
-                         .capacity_factor = row.number("capacity_factor").value_or(0)}};
+              .recipe = {.capacity_factor = row.number("capacity_factor").value_or(0)}};
   if (!row.text("precision").empty()) {
     run->job.precision = parse_training_precision(row.text("precision"));
   }
   run->software = {&stack, stack.release(month_of(row))};
+  run->job.recipe.fused_attention =
+      row.text("attention").empty()
+          ? run->software.release >= stack.fused_attention_from
+          : choose("attention", row.text("attention"), {"unfused", "flash"}) == 1;
   read_options(row, run->job.recipe, run->software);
   run->machine = {Device(chip, calibration), Fabric(chip, calibration, cluster_of(row))};
   const Format precision = precision_on(chip, run->job.precision).value_or(run->job.precision);
 
   Case prepared{.model = std::string(row.text("model")), .chip = chip.id, .stack = stack.family};
+  if (chip.kind == ChipKind::tpu) prepared.weight = tpu_row_weight;
   prepared.fits = choose_layout(*run, row, step_fit(calibration, chip, run->software, precision));
   for (Owner& owner : fit_owners(chip, run->software)) {
     prepared.scopes.push_back({owner.root, owner.scope, std::move(owner.parameters)});
@@ -136,9 +145,9 @@ TableKind training_table() {
   return {.name = "training",
           .family = "training",
           .columns = {"stack", "chip", "chips", "model", "seq_len", "global_batch"},
-          .figures = {{"step_time_s", 0.04}},
+          .figures = {{"step_time_s", 0.02}},
           .level = Level::end_to_end,
-          .rows_per_group = 16,
+          .rows_per_group = 40,
           .rounds = 2,
           .prepare = prepare};
 }

@@ -33,7 +33,7 @@ Recompute parse_recompute(std::string_view text) {
   const std::string word = lower(trim(text));
   if (word == "none") return {};
   if (word == "selective") return {.attention_only = true};
-  if (word == "partial") return {.share_of_layers = 0.5};
+
   if (word == "full") return {.share_of_layers = 1};
   if (word.ends_with('%')) {
     const std::optional<double> percent = to_number(word.substr(0, word.size() - 1));

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "flopcast/core/count.hpp"
 
@@ -60,14 +61,14 @@ struct Layout {
 // The parts of a layout that the user has fixed.
 struct Pins {
   std::optional<Count> dp, fsdp, tp, cp, pp, ep, vp, micro_batch;
-  std::optional<Recompute> recompute;
+  std::vector<Recompute> recompute;  // To choose among; empty for the stack's own.
   bool offloads_optimizer = false;
 };
 
 // "q k v out": any of q, k and v stands for all three.
 Tensors parse_tensors(std::string_view text);
 
-// "none", "selective", "partial" (every other layer), "full", "25%" of the layers, or
+// "none", "selective",  "full", "25%" of the layers, or
 // "save=qkv,out" and "offload=input,qkv", joined by "+". `name` writes the same.
 Recompute parse_recompute(std::string_view text);
 std::string name(const Recompute& recompute);

@@ -1,6 +1,8 @@
 #include "flopcast/training/passes.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "flopcast/core/error.hpp"
 #include "flopcast/model/ops.hpp"
@@ -107,8 +109,8 @@ class Differentiator {
   }
 
   // Narrowing writes a tensor twice, once transposed for the other matmul that reads it.
-  void narrow(Slot slot, Count elements, Format format) {
-    run(slot, Effort::casts,
+  void narrow(const Op& op, Slot slot, Count elements, Format format) {
+    run(slot, op.routed ? Effort::routing : Effort::casts,
         Stream{bytes_of(elements, Format::bf16), 2 * bytes_of(elements, format), 2 * elements});
   }
 
@@ -116,14 +118,29 @@ class Differentiator {
     const bool narrowed = bits(matmul.activations) < 16;
     const Effort dense = narrowed ? Effort::narrow_matmul : Effort::matmul;
     const Effort effort = op.routed ? Effort::experts : dense;
+    if (op.routed && dispatches_by_matmul()) {
+      matmul.batch = std::exchange(matmul.groups, 1);
+      matmul.m = ceil_div(matmul.m, matmul.batch);
+      matmul.routed = false;
+    }
     matmul.quantises_input = false;
     if (narrowed) {
-      narrow(slot, product(matmul.batch, matmul.m, matmul.k), matmul.activations);
-      narrow(Slot::backward, product(matmul.batch, matmul.m, matmul.n), matmul.activations);
+      narrow(op, slot, product(matmul.batch, matmul.m, matmul.k), matmul.activations);
+      narrow(op, Slot::backward, product(matmul.batch, matmul.m, matmul.n), matmul.activations);
     }
     run(slot, effort, matmul);
     run(Slot::backward, effort, input_gradient(matmul));
-    if (job_.method == Method::full) return run(Slot::backward, effort, weight_gradient(matmul));
+    if (op.routed && layer_->experts.each.bias) {
+      // A grouped matmul has no epilogue: its bias is added, and that gradient summed, in passes.
+      run(slot, Effort::routing, Stream{op.output_bytes, op.output_bytes, op.output_bytes});
+      run(Slot::backward, Effort::routing, Stream{op.output_bytes, 0, op.output_bytes});
+    }
+    if (job_.method == Method::full) {
+      const Count weights = bytes_of(op.parameters, matmul.output);
+      run(Slot::backward, effort, weight_gradient(matmul));
+      run(Slot::backward, Effort::weight_passes, Stream{weights, weights, op.parameters});
+      return;
+    }
     if (layer_ == nullptr || op.role == Role::router) return;
     if (!op.routed) add_adapter(slot, matmul);
     if (job_.method == Method::qlora) {
@@ -154,9 +171,11 @@ class Differentiator {
 
   void derive(const Op& /*op*/, Slot slot, Attention attention) {
     if (!job_.recipe.fused_attention) return add_unfused(slot, attention);
-    run(slot, Effort::attention, attention);
+    Effort effort = attention.qk_dim > 128 ? Effort::wide_attention : Effort::attention;
+    if (attention.qk_dim <= 64) effort = Effort::narrow_attention;
+    run(slot, effort, attention);
     attention.backward = true;
-    run(Slot::backward, Effort::attention_backward, attention);
+    run(Slot::backward, effort, attention);
   }
 
   // Two batched matmuls over every pair, masked or not, with the scores in memory between them.
@@ -179,19 +198,32 @@ class Differentiator {
   void derive(const Op& /*op*/, Slot slot, Scan scan) {
     run(slot, Effort::attention, scan);
     scan.backward = true;
-    run(Slot::backward, Effort::attention_backward, scan);
+    run(Slot::backward, Effort::attention, scan);
   }
 
   // The gradient reads the result's gradient and the kept input, and writes the input's gradient.
   void derive(const Op& op, Slot slot, const Stream& stream) {
-    const Effort effort = op.role == Role::router ? Effort::routing : Effort::streaming;
+    const Effort effort =
+        op.routed || op.role == Role::router ? Effort::routing : Effort::streaming;
     run(slot, effort, stream);
     const Stream gradient{sum(stream.bytes_written, op.kept_bytes), stream.bytes_read,
                           2 * stream.operations};
     run(Slot::backward, effort, gradient);
   }
 
+  // On a TPU, experts padded to a capacity are plain batched matmuls, and one-hot matrices move
+  // each sequence's tokens to and from them.
+  bool dispatches_by_matmul() const {
+    return job_.recipe.capacity_factor > 0 && device_.chip().kind == ChipKind::tpu;
+  }
+
   void derive(const Op& op, Slot slot, Gather gather) {
+    if (op.routed && dispatches_by_matmul()) {
+      const Matmul move{.m = gather.rows, .n = gather.row_bytes / 2, .k = job_.sequence_length};
+      run(slot, Effort::matmul, move);
+      run(Slot::backward, Effort::matmul, move, gather.scatter ? 2 : 1);
+      return;
+    }
     const Effort effort = op.routed ? Effort::routing : Effort::streaming;
     run(slot, effort, gather);
     gather.scatter = !gather.scatter;
@@ -212,8 +244,9 @@ class Differentiator {
     }
     Collective backward = forward;
     backward.op = transposed(forward.op);
-    section_.exchanges.push_back({forward, slot, effort, times_});
-    section_.exchanges.push_back({backward, Slot::backward, effort, times_});
+    const Count copies = forward.op == CollectiveOp::all_to_all ? layer_->experts.top_k : 1;
+    section_.exchanges.push_back({forward, slot, effort, times_, copies});
+    section_.exchanges.push_back({backward, Slot::backward, effort, times_, copies});
     if (gathers) section_.exchanges.push_back({forward, Slot::backward, effort, times_});
   }
 
@@ -225,7 +258,25 @@ class Differentiator {
   Slot last_result_ = Slot::glue;
 };
 
-Section connected(const Section& section, const Fabric& fabric) {
+// A token crosses the network once for each domain that holds any of its experts, and the links
+// inside a domain once for each such rank. Both kinds of link stream at once.
+Seconds deduplicated_time(const Exchange& exchange, const Machine& machine) {
+  const Collective& all = exchange.collective;
+  const auto copies = static_cast<double>(exchange.copies);
+  const auto reaching = [&](Count places) {
+    const auto n = static_cast<double>(places);
+    return static_cast<double>(all.bytes) / copies * n * (1 - std::pow(1 - 1 / n, copies));
+  };
+  const Count near = std::min(all.ranks, machine.device.chip().interconnect.domain_chips);
+  const Count domains = ceil_div(all.ranks, near);
+  const Seconds inside =
+      machine.fabric.cost({all.op, std::llround(reaching(all.ranks)), near}).time;
+  if (domains == 1) return inside;
+  const Count leaving = std::llround(reaching(domains) * ratio(domains - 1, domains));
+  return std::max(inside, machine.fabric.cost({CollectiveOp::send, leaving, 2, near}).time);
+}
+
+Section connected(const Section& section, const Machine& machine, const Stack& stack) {
   Section priced{.work = section.work,
                  .sizes = section.sizes,
                  .kept = section.kept,
@@ -233,9 +284,12 @@ Section connected(const Section& section, const Fabric& fabric) {
                  .dense_parameters = section.dense_parameters,
                  .routed_parameters = section.routed_parameters,
                  .adapter_parameters = section.adapter_parameters};
-  for (const auto& [collective, slot, effort, times] : section.exchanges) {
-    priced.work[slot].time[effort] += times * fabric.cost(collective).time;
-    priced.work[slot].kernels += times;
+  for (const Exchange& exchange : section.exchanges) {
+    const Seconds time = exchange.copies > 1 && stack.deduplicates_tokens
+                             ? deduplicated_time(exchange, machine)
+                             : machine.fabric.cost(exchange.collective).time;
+    priced.work[exchange.slot].time[exchange.effort] += exchange.times * time;
+    priced.work[exchange.slot].kernels += exchange.times;
   }
   return priced;
 }
@@ -278,8 +332,9 @@ Passes price_passes(const Job& job, const Layout& layout, const Device& device) 
     differentiator.add(token_ops(model, layer, pass, tokens));
     differentiator.add(mixing_ops(model, layer, pass, sequences));
     layers.sizes[Tensor::input] += copies * passes.boundary;
-    layers.sizes[Tensor::out] += copies * hidden;
-    if (layer.mlp.width > 0) layers.sizes[Tensor::mlp_out] += copies * hidden;
+    // A result that no gradient needs is not kept, whatever the policy names.
+    if (!layer.parallel || layer.norm_after_mixer) layers.sizes[Tensor::out] += copies * hidden;
+    if (layer.norm_after_mlp) layers.sizes[Tensor::mlp_out] += copies * hidden;
     passes.depth += layer.count;
     passes.largest_layer_parameters = std::max(passes.largest_layer_parameters,
                                                (layers.parameters() - parameters_before) / copies);
@@ -297,10 +352,10 @@ Passes price_passes(const Job& job, const Layout& layout, const Device& device) 
   return passes;
 }
 
-Passes connected(const Passes& passes, const Fabric& fabric) {
-  return {connected(passes.layers, fabric),
-          connected(passes.embedding, fabric),
-          connected(passes.head, fabric),
+Passes connected(const Passes& passes, const Machine& machine, const Stack& stack) {
+  return {connected(passes.layers, machine, stack),
+          connected(passes.embedding, machine, stack),
+          connected(passes.head, machine, stack),
           passes.depth,
           passes.logits,
           passes.largest_layer_parameters,

@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "flopcast/timeline/machine.hpp"
-#include "flopcast/training/job.hpp"
-#include "flopcast/training/layout.hpp"
+#include "flopcast/training/stack.hpp"
 
 namespace flopcast::training {
 
@@ -25,15 +24,17 @@ enum class Effort : std::uint8_t {
   narrow_matmul,  // In fp8 or fp4.
   experts,
   attention,
-  attention_backward,
+  narrow_attention,  // Kernels are tuned for heads of 128.
+  wide_attention,
   streaming,
   casts,
-  routing,
+  weight_passes,  // Over the weights of a micro-batch: copies, casts and adding up gradients.
+  routing,        // All that surrounds the experts' matmuls.
   tensor_exchange,
   context_exchange,
   expert_exchange,
 };
-inline constexpr std::size_t effort_count = 11;
+inline constexpr std::size_t effort_count = 13;
 
 struct Tally {
   By<Effort, Seconds, effort_count> time{};
@@ -63,6 +64,7 @@ struct Exchange {
   Slot slot;
   Effort effort;
   double times;
+  Count copies = 1;  // Of each token, bound for different experts.
 };
 
 // Some layers, or one end of the model, summed. Parameters are this device's before any data
@@ -93,6 +95,6 @@ bool divides(const Job& job, const Layout& layout);
 Passes price_passes(const Job& job, const Layout& layout, const Device& device);
 
 // With the exchanges inside the layers priced on a cluster.
-Passes connected(const Passes& passes, const Fabric& fabric);
+Passes connected(const Passes& passes, const Machine& machine, const Stack& stack);
 
 }  // namespace flopcast::training

@@ -41,7 +41,7 @@ class Search {
         devices_(
             product(setup.machine.fabric.cluster().chips, setup.machine.device.chip().devices)),
         capacity_(setup.machine.device.memory()),
-        recompute_(pins_.recompute ? std::vector{*pins_.recompute} : setup.stack.recompute),
+        recompute_(pins_.recompute.empty() ? setup.stack.recompute : pins_.recompute),
         bound_(rules.slowest_step) {}
 
   SearchResult run() {
@@ -103,7 +103,7 @@ class Search {
     const double share = ratio(job_.global_batch, flat.dp * layout.micro_batch);
     if (beaten(least_micro_batch_time(setup_, alone, {}) * share)) return true;
 
-    const Passes passes = connected(alone, setup_.machine.fabric);
+    const Passes passes = connected(alone, setup_.machine, setup_.stack);
     for (const Recompute& recompute : recompute_) {
       const Seconds micro_batch_time = least_micro_batch_time(setup_, passes, recompute);
       if (beaten(micro_batch_time * share)) continue;
@@ -157,7 +157,7 @@ class Search {
   // Whether it fits.
   bool try_layout(const Layout& layout, const Passes& passes) {
     const Memory held = memory(job_, setup_.stack, passes, layout, capacity_);
-    const bool host_has_room = pins_.recompute || pins_.offloads_optimizer ||
+    const bool host_has_room = !pins_.recompute.empty() || pins_.offloads_optimizer ||
                                held.on_host <= std::min(most_offloaded, 3 * capacity_);
     if (rules_.must_fit && (held.total() > capacity_ || !host_has_room)) return false;
     const bool can_copy = setup_.machine.device.chip().host_link > Bandwidth{};
@@ -178,7 +178,7 @@ class Search {
   const Pins& pins_;
   Count devices_;
   Bytes capacity_;
-  std::vector<Recompute> recompute_;
+  const std::vector<Recompute>& recompute_;
   Seconds bound_;
   SearchResult result_;
 };

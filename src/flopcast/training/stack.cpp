@@ -14,24 +14,28 @@ Stack read_stack(const BuiltinFile& file) {
   const Fields fields(toml, std::string(file.path));
   fields.format_version(1);
   const Fields bytes = fields.object("bytes");
-  Stack stack{.id = std::string(file.stem()),
-              .name = fields.text("name"),
-              .aliases = fields.texts("aliases"),
-              .framework = fields.text("framework"),
-              .family = fields.text("family", file.stem()),
-              .releases = fields.texts("releases"),
-              .planned_for = fields.texts("planned_for"),
-              .weight_bytes = bytes.positive("weight"),
-              .gradient_bytes = bytes.positive("gradient"),
-              .optimizer_bytes = bytes.positive("optimizer"),
-              .reduced_bytes = bytes.positive("reduced"),
-              .logit_bytes = bytes.positive("logit"),
-              .shards_optimizer = fields.flag("shards_optimizer", false),
-              .skips_unused_recompute = fields.flag("skips_unused_recompute", false),
-              .pipelines = fields.flag("pipelines", false),
-              .splits_context = fields.flag("splits_context", false),
-              .compiles_by_choice = fields.flag("compiles_by_choice", false),
-              .compile_time = fields.duration("compile_time", Seconds{})};
+  Stack stack{
+      .id = std::string(file.stem()),
+      .name = fields.text("name"),
+      .aliases = fields.texts("aliases"),
+      .framework = fields.text("framework"),
+      .family = fields.text("family", file.stem()),
+      .releases = fields.texts("releases"),
+      .planned_for = fields.texts("planned_for"),
+      .fused_attention_from = fields.text("fused_attention_from", ""),
+      .weight_bytes = bytes.positive("weight"),
+      .gradient_bytes = bytes.positive("gradient"),
+      .optimizer_bytes = bytes.positive("optimizer"),
+      .reduced_bytes = bytes.positive("reduced"),
+      .logit_bytes = bytes.positive("logit"),
+      .fusion = static_cast<Fusion>(fields.choice("fusion", {"eager", "kernels", "compiler"})),
+      .shards_optimizer = fields.flag("shards_optimizer", false),
+      .skips_unused_recompute = fields.flag("skips_unused_recompute", false),
+      .deduplicates_tokens = fields.flag("deduplicates_tokens", false),
+      .pipelines = fields.flag("pipelines", false),
+      .splits_context = fields.flag("splits_context", false),
+      .compiles_by_choice = fields.flag("compiles_by_choice", false),
+      .compile_time = fields.duration("compile_time", Seconds{})};
   for (const std::string& word : fields.texts("methods")) {
     stack.methods.push_back(parse_method(word));
   }

@@ -11,6 +11,9 @@
 
 namespace flopcast::training {
 
+// How elementwise work runs: an operator at a time, in hand-fused kernels, or inside the matmuls.
+enum class Fusion : std::uint8_t { eager, kernels, compiler };
+
 struct Stack {
   std::string id, name;
   std::vector<std::string> aliases;
@@ -19,14 +22,17 @@ struct Stack {
   std::vector<std::string> releases;     // Months, rising, from which a release was measured.
   std::vector<std::string> planned_for;  // Vendors, or "cpu". Empty: it only explains old runs.
   std::vector<Method> methods;
+  std::string fused_attention_from;  // The first release whose attention is fused by default.
 
   // Bytes a trained parameter.
   double weight_bytes = 4, gradient_bytes = 4, optimizer_bytes = 8;
   double reduced_bytes = 2;  // Of a gradient on the wire.
   double logit_bytes = 4;    // Held for each logit at the loss.
 
+  Fusion fusion = Fusion::kernels;
   bool shards_optimizer = false;        // Over replicas too.
   bool skips_unused_recompute = false;  // It does not remake a result that no gradient needs.
+  bool deduplicates_tokens = false;  // A token goes once to a rank or host, for all experts there.
   bool pipelines = false, splits_context = false;
   bool compiles_by_choice = false;   // Eager unless torch.compile is on, as it is in a plan.
   std::vector<Recompute> recompute;  // Those that it offers, from the quickest.

@@ -56,8 +56,9 @@ Parts timed(const Tally& tally, const StepFit& fit) {
   Parts parts{};
   parts[Part::matmuls] = of(Effort::matmul) + of(Effort::narrow_matmul);
   parts[Part::experts] = of(Effort::experts) + of(Effort::routing);
-  parts[Part::attention] = of(Effort::attention) + of(Effort::attention_backward);
-  parts[Part::elementwise] = of(Effort::streaming) + of(Effort::casts);
+  parts[Part::attention] =
+      of(Effort::attention) + of(Effort::narrow_attention) + of(Effort::wide_attention);
+  parts[Part::elementwise] = of(Effort::streaming) + of(Effort::casts) + of(Effort::weight_passes);
   const Seconds compute = total(parts);
   parts[Part::tensor_exchange] =
       exposed(of(Effort::tensor_exchange), parts[Part::matmuls] + of(Effort::experts),
@@ -178,19 +179,22 @@ void wait_for_host(Trip& trip, const StepFit& fit) {
   trip.parts[Part::host] = paced_by_host(device, host) - device;
 }
 
-// The slowest of n devices lags the mean by about sqrt(2 ln n) standard deviations.
+// All wait for the slowest, and the longest of n exponential delays grows as ln n. The chips of a
+// TPU slice run one program in lockstep, so there it is slices that count.
 double straggling(const Setup& setup) {
-  const auto chips = static_cast<double>(setup.machine.fabric.cluster().chips);
-  return setup.fit.jitter * std::sqrt(2 * std::log(chips));
+  const Cluster& cluster = setup.machine.fabric.cluster();
+  const bool lockstep = setup.machine.device.chip().kind == ChipKind::tpu;
+  return setup.fit.jitter *
+         std::log(static_cast<double>(lockstep ? cluster.slices : cluster.chips));
 }
 
 // In stage times: filling and draining, which interleaving divides.
 double bubble(const Layout& layout) { return ratio(layout.pp - 1, layout.vp); }
 
-// Layers are dealt out evenly, and where they do not divide, the head's stage gets one fewer.
+// Layers are dealt out evenly, and where they do not divide, the head's stage gets fewer.
 Seconds slowest_stage(Seconds layers, Seconds head, Count depth, Count stages) {
   const Seconds fullest = layers * fullest_stage(depth, stages);
-  const Seconds spared = depth % stages == 0 ? Seconds{} : layers / static_cast<double>(depth);
+  const Seconds spared = layers * ratio(round_up(depth, stages) - depth, depth);
   return std::max(fullest, fullest - spared + head);
 }
 
@@ -200,7 +204,7 @@ Seconds stage_sends(const Setup& setup, const Passes& passes, const Layout& layo
                         layout.stage_devices()};
   const Seconds both_ways =
       2 * static_cast<double>(layout.vp) * setup.machine.fabric.cost(send).time;
-  return layout.vp == 1 ? both_ways : exposed(both_ways, stage, 1 - setup.fit.tensor_exposed);
+  return layout.vp == 1 ? both_ways : exposed(both_ways, stage, 1 - setup.fit.sends_exposed);
 }
 
 }  // namespace
