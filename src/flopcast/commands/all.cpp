@@ -13,11 +13,13 @@ Command prices_command();
 Command inspect_command();
 Command models_command();
 Command train_command();
+Command serve_command();
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
-      train_command(), kernel_command(), array_command(),  predict_command(), calibrate_command(), validate_command(),
-      chips_command(), prices_command(), inspect_command(), models_command(),
+      train_command(),   serve_command(),     kernel_command(),   array_command(),
+      predict_command(), calibrate_command(), validate_command(), chips_command(),
+      prices_command(),  inspect_command(),   models_command(),
   };
   return all;
 }

@@ -10,6 +10,7 @@ TableKind moe_table();
 TableKind systolic_table();
 TableKind collectives_table();
 TableKind training_table();
+TableKind serving_table();
 
 const std::vector<TableKind>& table_kinds() {
   static const std::vector<TableKind> all{
@@ -23,6 +24,7 @@ const std::vector<TableKind>& table_kinds() {
       training_table(),
 
       // Serving.
+      serving_table(),
 
       // Programs.
   };

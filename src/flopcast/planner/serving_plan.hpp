@@ -89,8 +89,9 @@ struct ServingPlan {
   Ranged<Joules> energy_per_token;     // At the meter; zero if the chip's power is unknown.
   Watts chip_power;
 
-  Confidence confidence;           // Of its speed.
-  std::vector<std::string> notes;  // What no measurement backs, and what was widened.
+  Confidence confidence;              // Of its speed.
+  std::vector<std::string> unbacked;  // Features that no measurement backs.
+  std::vector<std::string> notes;
   std::vector<CurvePoint> curve;
 
   const Engine& engine() const { return *pools.front().replica.engine; }
@@ -106,5 +107,21 @@ struct ServingResult {
 // The catalogue must outlive the result. A load that no chip can carry gives no plans, not an
 // error.
 ServingResult plan_serving(const ServingRequest& request, const Catalog& catalog);
+
+// A replica as a building block, for callers that size fleets themselves.
+struct ReplicaChoice {
+  Replica replica;
+  Count group_chips = 1, group_replicas = 1;  // The least that can be rented, and what it holds.
+  Hertz rate;          // The most Poisson traffic that one replica holds within the limits.
+  Hertz capacity;      // Flat out, as forecast.
+  Seconds ttft, tpot;  // At `rate` and the limits' percentile.
+  Watts chip_power, idle_chip_power;
+  Confidence confidence;
+};
+
+// The best replica of each of the few smallest sizes that hold the limits. Of the load, only the
+// lengths are read.
+std::vector<ReplicaChoice> replica_choices(const ServingRequest& request, const Chip& chip,
+                                           const Offer& offer, const Calibration& calibration);
 
 }  // namespace flopcast

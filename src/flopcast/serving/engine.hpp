@@ -12,6 +12,10 @@
 
 namespace flopcast {
 
+// What an engine's memory fraction bounds: all that it uses, the weights and the cache, or the
+// cache's share of what the weights and activations leave free.
+enum class MemoryRule : std::uint8_t { all, weights_and_cache, free };
+
 struct Engine {
   // The defaults on devices with at least this much memory.
   struct Limits {
@@ -38,8 +42,8 @@ struct Engine {
   std::vector<Limits> limits;      // By rising memory.
 
   double memory_fraction = 0.9;
-  bool fraction_of_free = false;  // The fraction is of what weights and activations leave.
-  double logit_copies = 1;        // fp32 buffers that sampling holds at its peak.
+  MemoryRule memory_rule = MemoryRule::all;
+  double logit_copies = 1;  // fp32 buffers that sampling holds at its peak.
   Count page_tokens = 16, head_multiple = 1;
   bool packs_words = false, whole_windows = false;  // See CacheLayout.
   bool narrows_cache = false;  // Its usual quantised checkpoints bring an fp8 cache.

@@ -74,6 +74,9 @@ struct Replica {
 Replica usual_replica(const Chip& chip, std::shared_ptr<const Engine> engine, ReplicaLayout layout,
                       const Precision& precision, bool offline = false);
 
+// The budget of a step that takes one prompt of up to this length beside the decodes.
+Count one_prompt_tokens(double prompt, Count decodes);
+
 // On the fullest device.
 struct ServingMemory {
   Bytes total, weights, activations;
