@@ -17,7 +17,8 @@ Document calibrate_for_user(const Arguments& arguments, const Catalog& catalog) 
   }
   const std::string path = arguments.text("output").value_or("calibration.toml");
   if (!path.ends_with(".toml")) refuse("--output {} must end in .toml", path);
-  const UserFit fit = fit_users_rows(tables_from(arguments), catalog, models_from(arguments));
+  const UserFit fit =
+      fit_users_rows(tables_from(arguments, catalog), catalog, models_from(arguments));
   require_residuals(fit.before, fit.errors);
 
   // The file stands alone, so it repeats the calibrations that it was fitted on top of.
@@ -34,7 +35,7 @@ Document calibrate_for_user(const Arguments& arguments, const Catalog& catalog) 
 Document run(const Arguments& arguments) {
   const Catalog catalog = catalog_from(arguments);
   const std::optional<std::string> folder = arguments.text("builtin");
-  return folder ? calibrate_report(refit_builtin(tables_from(arguments), *folder,
+  return folder ? calibrate_report(refit_builtin(tables_from(arguments, catalog), *folder,
                                                  arguments.flag("fresh"), catalog,
                                                  plan_from(arguments)))
                 : calibrate_for_user(arguments, catalog);

@@ -53,7 +53,7 @@ std::vector<Option> table_options() {
   };
 }
 
-std::vector<Measurements> tables_from(const Arguments& arguments) {
+std::vector<Measurements> tables_from(const Arguments& arguments, const Catalog& catalog) {
   const GivenCells given = given_cells(arguments);
   std::vector<Measurements> tables;
   bool any_json = false;
@@ -61,7 +61,7 @@ std::vector<Measurements> tables_from(const Arguments& arguments) {
     const std::string text = read_text(path);
     const bool json = trim(text).starts_with('{') || trim(text).starts_with('[');
     any_json = any_json || json;
-    tables.push_back(json ? parse_vllm_benchmark(text, path, given)
+    tables.push_back(json ? parse_vllm_benchmark(text, path, given, catalog)
                           : parse_measurements(text, path));
   }
   if (!given.empty() && !any_json) {

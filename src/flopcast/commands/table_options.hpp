@@ -13,7 +13,7 @@ std::string models_from(const Arguments& arguments);
 std::vector<Option> table_options();
 
 // The files named, or else the built-in tables and those under --tables.
-std::vector<Measurements> tables_from(const Arguments& arguments);
+std::vector<Measurements> tables_from(const Arguments& arguments, const Catalog& catalog);
 StudyPlan plan_from(const Arguments& arguments);
 
 // Refuses a run in which no row had both a forecast and a measurement.

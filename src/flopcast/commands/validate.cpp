@@ -29,7 +29,7 @@ Document run(const Arguments& arguments) {
   plan.tests = tests_from(arguments);
   Validation validation{.breakdowns = breakdowns_from(arguments),
                         .worst = arguments.count("worst", 0).value_or(10)};
-  std::vector<Measurements> tables = tables_from(arguments);
+  std::vector<Measurements> tables = tables_from(arguments, catalog);
   validation.study = arguments.flag("as-fitted") ? study_unfitted(tables, {catalog, plan.models})
                                                  : validate(std::move(tables), catalog, plan);
   require_residuals(validation.study.residuals, validation.study.errors);

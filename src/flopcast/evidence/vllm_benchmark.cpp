@@ -92,6 +92,17 @@ void add_load(const Fields& result, Cells& cells) {
   }
 }
 
+// vLLM serves one replica unless it is told otherwise, so the devices left over are
+// tensor-parallel.
+void complete_layout(Cells& cells, const Catalog& catalog) {
+  if (!cells["tp"].empty()) return;
+  const auto count = [&](const char* column) {
+    return cells[column].empty() ? 1 : parse_count(cells[column], column);
+  };
+  const Count devices = product(count("chips"), catalog.chip(cells["chip"]).devices);
+  cells["tp"] = std::to_string(std::max<Count>(1, devices / product(count("pp"), count("dp"))));
+}
+
 Cells cells_of(const Fields& result, const GivenCells& given) {
   if (!result.has("output_throughput")) {
     refuse("{} has no output_throughput, so it is not a result of `vllm bench serve`",
@@ -130,7 +141,7 @@ Cells cells_of(const Fields& result, const GivenCells& given) {
 }  // namespace
 
 Measurements parse_vllm_benchmark(std::string_view text, const std::string& origin,
-                                  const GivenCells& given) {
+                                  const GivenCells& given, const Catalog& catalog) {
   const TableKind& kind = table_kind("serving");
   // The published table's header has every column.
   const auto header = std::make_shared<TableHeader>(*builtin_measurements(kind)->table.header);
@@ -138,6 +149,7 @@ Measurements parse_vllm_benchmark(std::string_view text, const std::string& orig
   Measurements measurements{&kind, {header}};
   for (const Value& result : results_in(text, origin)) {
     Cells cells = cells_of(Fields(result, origin), given);
+    complete_layout(cells, catalog);
     Row& row =
         measurements.table.rows.emplace_back(header, std::ssize(measurements.table.rows) + 1);
     cells["id"] = fmt::format("{} #{}", origin.substr(origin.rfind('/') + 1), row.line);
