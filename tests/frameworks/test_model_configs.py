@@ -27,6 +27,7 @@ SHAPE = {
     "num_attention_heads": [4, 8],
     "vocab_size": [300, 517],
     "tie_word_embeddings": FLAG,
+    "max_position_embeddings": [16384],
     "pad_token_id": [0],
 }
 PLAIN = SHAPE | {"intermediate_size": [80, 144]}
@@ -37,6 +38,8 @@ GROUPED = PLAIN | {
 }
 DENSE = GROUPED | {"head_dim": [16, 32, ABSENT]}
 SIZED = GROUPED | {"head_dim": [16, 32]}
+WINDOW = {"sliding_window": [64, ABSENT]}
+SWITCHED_WINDOW = WINDOW | {"use_sliding_window": FLAG, "max_window_layers": [1, 3, ABSENT]}
 TOP_K = {"num_experts_per_tok": [1, 2, 3]}
 MIXTRAL = DENSE | TOP_K | {"num_local_experts": [4, 6, ABSENT]}
 QWEN_MOE = (
@@ -91,11 +94,10 @@ STATE = {"use_bias": FLAG, "use_conv_bias": FLAG, "conv_kernel": [3, ABSENT]}
 MAMBA = {key: SHAPE[key] for key in SHAPE if key != "num_attention_heads"} | STATE
 
 DECODERS = {
-    **dict.fromkeys(
-        "llama granite smollm3 mistral ministral3 qwen2 qwen3 gemma gemma2 gemma3_text glm glm4 "
-        "phi3 olmo2 olmo3 nemotron".split(),  # noqa: SIM905
-        DENSE,
-    ),
+    **dict.fromkeys(["llama", "granite", "nemotron", "olmo2", "glm", "glm4", "gemma"], DENSE),
+    **dict.fromkeys(["mistral", "ministral3", "phi3", "olmo3", "gemma2"], DENSE | WINDOW),
+    **dict.fromkeys(["qwen2", "qwen3", "smollm3"], DENSE | SWITCHED_WINDOW),
+    "gemma3_text": DENSE | WINDOW | {"sliding_window_pattern": [2, ABSENT]},
     "ministral": SIZED,
     "cohere": DENSE | {"use_qk_norm": FLAG},
     "starcoder2": DENSE | {"use_bias": FLAG},
@@ -105,7 +107,7 @@ DECODERS = {
     "gpt_oss": MIXTRAL | {"num_local_experts": [4, 6]},
     "phimoe": MIXTRAL | {"lm_head_bias": FLAG, "num_experts_per_tok": [2]},
     "olmoe": GROUPED | TOP_K | {"num_experts": [4, 6]},
-    "qwen2_moe": QWEN_MOE | {"qkv_bias": FLAG},
+    "qwen2_moe": QWEN_MOE | SWITCHED_WINDOW | {"qkv_bias": FLAG},
     "qwen3_moe": QWEN_MOE,
     "qwen3_next": QWEN_MOE | DELTA,
     "qwen3_5_text": DENSE | DELTA,
@@ -129,6 +131,7 @@ DECODERS = {
         "compress_ratios": [[0, 4, 128, 4, 128, 4, 0, 0], ABSENT],
     },
     "llama4_text": MIXTRAL
+    | {"attention_chunk_size": [64, ABSENT]}
     | {
         "intermediate_size_mlp": [112],
         "interleave_moe_layer_step": [1, 2, 3],
@@ -316,10 +319,12 @@ def test_parameters_are_exact(family, seed, tmp_path):
     with torch.device("meta"):
         model = build(config)
     expected = sum(weight.numel() for weight in model.parameters())
-    assert inspect(json.dumps(config), tmp_path)["parameters"] == expected, config
-    # As transformers saves it, with its own spelling of every key.
-    saved = model.config.to_json_string()
-    assert inspect(saved, tmp_path)["parameters"] == expected, saved
+    found = inspect(json.dumps(config), tmp_path)
+    assert found["parameters"] == expected, config
+    # transformers saves every default, and lists the kind of each layer.
+    saved = inspect(model.config.to_json_string(), tmp_path)
+    for figure in ("parameters", "cache_bytes", "flops_per_token"):
+        assert found[figure] == saved[figure], (figure, config)
 
 
 def run_small(family, tokens):

@@ -5,6 +5,7 @@
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/show.hpp"
 #include "flopcast/core/work_loop.hpp"
+#include "flopcast/serving/fewest.hpp"
 #include "flopcast/training/fewest.hpp"
 
 namespace flopcast {
@@ -47,7 +48,9 @@ FewestChips fewest(const Architecture& model, const Chip& chip, Count context,
   const auto to_train = [&](training::Method method) {
     return training::fewest_chips(model, chip, calibration, method, context);
   };
+  const std::optional<Replica> replica = smallest_replica(model, chip, context);
   return {.chip = &chip,
+          .serve = replica ? std::optional(replica->chips()) : std::nullopt,
           .qlora = to_train(training::Method::qlora),
           .lora = to_train(training::Method::lora),
           .train = to_train(training::Method::full)};

@@ -185,7 +185,7 @@ void Settings::refuse_unread_overrides() const {
   }
   for (const std::string& key : overrides_.keys()) {
     if (std::find(known.begin(), known.end(), key) != known.end()) continue;
-    refuse_unknown("setting for this model", key, known);
+    refuse_unknown("or unused setting of the model:", key, known);
   }
 }
 
