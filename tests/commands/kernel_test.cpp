@@ -64,6 +64,7 @@ TEST(KernelCommand, AChipWithTooLittleMemoryIsLeftOut) {
 TEST(KernelCommand, RefusesWhatItWouldOtherwiseIgnore) {
   EXPECT_REFUSED(kernel("matmull", "4096"), "matmul");
   EXPECT_REFUSED(kernel("matmul", "4096x4096"), "MxNxK");
+EXPECT_REFUSED(kernel("all-reduce", "1GiB", {{"chip", "v5p-8"}}), "has 4 chips");
   EXPECT_REFUSED(kernel("matmul", "4096", {{"heads", "8"}}), "--heads does not apply");
   EXPECT_REFUSED(kernel("all-gather", "1GiB", {{"precision", "fp8"}}), "does not apply");
   EXPECT_REFUSED(kernel("attention", "4096", {{"kv-heads", "5"}}), "must divide");

@@ -209,9 +209,25 @@ TEST(Matmul, AFormatThatAChipLacksRunsAsItWouldThere) {
   const auto gain = [](const char* chip, Format format) {
     return slowdown(chip, matmul(8192, 8192, 8192), matmul(8192, 8192, 8192, format));
   };
-  EXPECT_NEAR(gain("a100-sxm-80gb", Format::fp8), 0.95, 0.06);
+  EXPECT_NEAR(gain("a100-sxm-80gb", Format::fp8), 0.9, 0.1);  // Widening has a cost.
   EXPECT_NEAR(gain("h100-sxm", Format::fp8), 1.85, 0.2);
   EXPECT_NEAR(gain("tpu-v5p", Format::fp32), 1.0 / 6, 0.02);  // Six passes of bf16.
+}
+
+TEST(Matmul, NarrowWeightsDoNotSpeedUpWideArithmetic) {
+  Matmul narrow = matmul(8192, 8192, 8192);
+  narrow.weights = Format::int4;
+  for (const char* chip : {"tpu-v6e", "a100-sxm-80gb", "b200", "mi355x"}) {
+    EXPECT_GT(slowdown(chip, narrow, matmul(8192, 8192, 8192)), 0.97) << chip;
+  }
+}
+
+TEST(Matmul, ADepthwiseConvolutionLeavesTheMatrixUnitsAlone) {
+  const Matmul depthwise{.batch = 144, .m = 256 * 56 * 56, .n = 1, .k = 9, .window = 9};
+  const Stream copy{work(depthwise).bytes_read, work(depthwise).bytes_written};
+  for (const char* chip : {"tpu-v5e", "tpu-v6e", "a100-sxm-80gb", "h100-sxm"}) {
+    EXPECT_LT(slowdown(chip, depthwise, copy), 3.5) << chip;
+  }
 }
 
 TEST(Tpu, AMatmulIsPaddedToTheArray) {

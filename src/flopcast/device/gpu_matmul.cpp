@@ -68,7 +68,7 @@ constexpr double partial_sum_bytes = 8, partial_sum_bytes_per_clock = 20;  // fp
 
 // Estimates, for kernels that no measurement covers.
 constexpr double plain_core_share = 0.8;    // Without tensor cores, loads take issue slots.
-constexpr double block_scale_share = 0.88;  // Dense 8-bit kernels that scale inside their loop.
+constexpr double unpacking_share = 0.88; // Kernels that scale or widen inside their loop.
 constexpr double widen_operations = 2;      // To unpack and scale one narrow weight.
 constexpr double widened_rows = 16;         // Kernels that do so are written for decoding.
 constexpr double unaligned_slowdown = 2;    // Rows of odd length cannot be moved in wide words.
@@ -76,11 +76,15 @@ constexpr double unaligned_slowdown = 2;    // Rows of odd length cannot be move
 // Four-bit arithmetic reads an 8-bit scale with every 16 values.
 constexpr double scale_traffic_4_bit = 1.125;
 
+bool widens_weights(const GpuCores& gpu, const Matmul& matmul) {
+  return bits(matmul.weights) < bits(gpu.arithmetic(matmul.activations));
+}
+
 double rate_share(const GpuCores& gpu, const Fit& fit, const Matmul& matmul) {
   if (!gpu.on_tensor_cores(matmul.activations)) return fit.rate_share * plain_core_share;
   const bool scales_blocks = matmul.scaling == Scaling::block && !is_routed(matmul) &&
                              bits(gpu.arithmetic(matmul.activations)) == 8;
-  return fit.rate_share * (scales_blocks ? block_scale_share : 1);
+  return fit.rate_share * (scales_blocks || widens_weights(gpu, matmul) ? unpacking_share : 1);
 }
 
 // The time on the cores with the best tile, if memory and power set no limit.
@@ -89,7 +93,7 @@ Seconds tiled_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, do
   const double batch = real(matmul.batch), m = real(matmul.m), n = real(matmul.n);
   const double k = padded(real(matmul.k), k_step_bytes / width(arithmetic));
   const bool tensor_cores = gpu.on_tensor_cores(matmul.activations);
-  const bool widens = bits(matmul.weights) < bits(arithmetic);
+  const bool widens = widens_weights(gpu, matmul);
   const double tuned_rows = widens ? std::min(fit.least_rows, widened_rows) : fit.least_rows;
   const double least_rows = tensor_cores ? tuned_rows : 1;
   const double filled_rows = std::max(least_rows, m / real(matmul.groups));
@@ -97,7 +101,8 @@ Seconds tiled_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, do
   const Seconds per_product = Flops(2) / (gpu.core_peak(matmul.activations) * std::min(1.0, share));
   const Seconds per_weight = widens ? Flops(widen_operations) / gpu.core_vector_rate() : Seconds{};
   const Seconds per_input = Bytes(width(matmul.activations)) / gpu.per_clock(fit.feed_bytes);
-  const Seconds per_weight_load = Bytes(width(matmul.weights)) / gpu.per_clock(fit.feed_bytes);
+  const Seconds per_packed_load = Bytes(width(matmul.weights)) / gpu.per_clock(fit.feed_bytes);
+  const Seconds per_wide_load = std::max(per_packed_load, Bytes(width(arithmetic)) / gpu.per_clock(fit.feed_bytes));
   const Seconds per_result = Bytes(width(matmul.output)) / gpu.per_clock(fit.store_bytes);
   const Seconds wait = fit.step_clocks * width(arithmetic) * Seconds(1 / gpu.clock.value());
   const Seconds per_split = Bytes(partial_sum_bytes * batch * m * n) /
@@ -108,6 +113,8 @@ Seconds tiled_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, do
     const double loaded_rows = std::min(std::max(rows, least_rows), filled_rows);
     const double computed_rows = tensor_cores ? std::max(rows, least_rows) : loaded_rows;
     const Seconds multiply = columns * (computed_rows * per_product + per_weight);
+    // Only a short tile unpacks its weights in registers; a tall one stages them at full width.
+    const Seconds per_weight_load = rows <= 2 * widened_rows ? per_packed_load : per_wide_load;
     const Seconds load = wait + loaded_rows * per_input + columns * per_weight_load;
     const Seconds loop = k * overlapped(multiply, load, load_friction);
     const Seconds ends = fit.tile_us * unit::us + std::min(rows, m) * columns * per_result;
@@ -159,16 +166,18 @@ KernelCost GpuMatmuls::time(const GpuCores& gpu, const Matmul& matmul, const Wor
   const Fit& fit = fits_[variant_of(matmul, gpu.arithmetic(matmul.activations))];
   const double share = rate_share(gpu, fit, matmul);
   const Seconds powered = Flops(work.matrix_flops) / (gpu.sustained(matmul.activations) * share);
-  const Seconds compute = overlapped(tiled_time(gpu, fit, matmul, share), powered, clock_friction);
+  const Seconds tiled = overlapped(tiled_time(gpu, fit, matmul, share), powered, clock_friction);
+  const Seconds compute = std::min(tiled, thin_on_vector_units(matmul, work, gpu.vector_rate));
+  const Bound unit = compute < tiled ? Bound::vector : Bound::matrix;
   const Seconds memory = memory_time(gpu, fit, matmul, work);
   const Seconds start = gpu.launch + fit.ramp_us * unit::us * (memory / (memory + ramp_length));
   if (!matmul.quantises_input && !is_routed(matmul)) {
-    return pipelined(start, compute, Bound::matrix, memory, fit.friction);
+    return pipelined(start, compute, unit, memory, fit.friction);
   }
   // The passes over the input end before the matmul begins.
   const Seconds passes = setup_passes(gpu, fit, matmul);
   KernelCost cost =
-      pipelined(start + fit.setup_us * unit::us, compute, Bound::matrix, memory + passes, 0);
+      pipelined(start + fit.setup_us * unit::us, compute, unit, memory + passes, 0);
   cost.time = cost.latency + passes + overlapped(compute, memory, fit.friction);
   return cost;
 }

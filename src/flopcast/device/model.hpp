@@ -70,6 +70,15 @@ inline double cache_misses(Bytes footprint, Bytes capacity) {
 
 inline bool is_routed(const Matmul& matmul) { return matmul.routed || matmul.groups > 1; }
 
+// A depthwise convolution or an outer product would leave matrix units nearly empty, so it runs on
+// the vector units if they are quicker. Loads and shuffles take three slots in four (an estimate).
+inline Seconds thin_on_vector_units(const Matmul& matmul, const Work& work, FlopRate vector_rate) {
+  constexpr Count thin = 8;
+  constexpr double share = 0.25;
+  const bool fits = std::min(matmul.n, matmul.k) < thin && matmul.activations != Format::fp64;
+  return fits ? Flops(real(work.matrix_flops) / 2) / (vector_rate * share) : Seconds(HUGE_VAL);
+}
+
 // Blocks of rows that a matmul's m rows take. Uneven groups each waste half a block on average.
 inline double row_blocks(const Matmul& matmul, double block) {
   const double rows = real(matmul.m), groups = real(matmul.groups);

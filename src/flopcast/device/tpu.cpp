@@ -146,6 +146,8 @@ KernelCost TpuModel::time(const Matmul& matmul, const Work& work) const {
   Seconds matrix = on_arrays(batch * groups, rows, k, n, matmul.activations);
   if (routed) matrix = matrix / kernel_share + batch * groups * group_step;
 
+  const Seconds thin = thin_on_vector_units(matmul, work, resources.vector_rate);
+
   // The vector unit brings operands into the arrays' format, and the result into its own.
   const double inputs = batch * m * k / real(matmul.window), weights = batch * groups * k * n;
   const double results = batch * m * n;
@@ -157,7 +159,8 @@ KernelCost TpuModel::time(const Matmul& matmul, const Work& work) const {
   // Each block along k leaves the array on its own, to be scaled and added.
   const double rescaled = matmul.scaling == Scaling::block ? results * std::ceil(k / array_) : 0;
   const Seconds scaling = on_vector_unit(2 * rescaled);
-  const Seconds compute = overlapped(matrix, scaling, fit_.friction) + on_vector_unit(operations);
+  const Seconds compute = std::min(thin, overlapped(matrix, scaling, fit_.friction)) + on_vector_unit(operations);
+ const Bound unit = matrix >= scaling && matrix <= thin ? Bound::matrix : Bound::vector;
 
   const auto lane_padding = [&](double size) {
     return std::min(most_padding, padded(size, lanes_) / size);
@@ -172,8 +175,7 @@ KernelCost TpuModel::time(const Matmul& matmul, const Work& work) const {
   const Bytes written = lane_padding(n) * Bytes(work.bytes_written);
   const Bytes operands(inputs * width(matmul.activations) + weights * width(matmul.weights) +
                        results * width(matmul.output));
-  return double_buffered(fit_.launch_us * unit::us, compute,
-                         matrix >= scaling ? Bound::matrix : Bound::vector, transfer(read, written),
+  return double_buffered(fit_.launch_us * unit::us, compute, unit, transfer(read, written),
                          operands);
 }
 

@@ -1,4 +1,5 @@
 // Passes over memory timed alone: copies, elementwise arithmetic and normalisations.
+#include "flopcast/core/text.hpp"
 #include "flopcast/evidence/kernel_bench.hpp"
 
 namespace flopcast {
@@ -17,7 +18,7 @@ constexpr Operation operations[] = {{"read", 0},          {"copy", 0},
 
 Case prepare(const Row& cells, const Setting& setting) {
   const KernelRow row(cells, setting);
-  const auto known = std::ranges::find(operations, cells.word("op"), &Operation::name);
+  const auto known = std::ranges::find(operations, folded(cells.text("op")), &Operation::name);
   const Operation operation = known == std::end(operations) ? Operation{} : *known;
   const Count read = cells.required_count("bytes_read", 0);
   const Count written = cells.required_count("bytes_written", 0);

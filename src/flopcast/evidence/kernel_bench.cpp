@@ -37,10 +37,12 @@ Format parsed_format(const Row& row, std::string_view column, std::string_view t
 KernelRow::KernelRow(const Row& row, const Setting& setting)
     : chip_(&setting.catalog.chip(row.text("chip"))),
       library_(row.word("library")),
-      options_(split(row.word("options"), " ")) {}
+      options_(split(row.word("options"), " ,;")) {
+  for (std::string& option : options_) option = folded(option);
+}
 
 bool KernelRow::has(std::string_view option) const {
-  return std::ranges::find(options_, option) != options_.end();
+  return std::ranges::find(options_, folded(option)) != options_.end();
 }
 
 bool KernelRow::replayed() const {

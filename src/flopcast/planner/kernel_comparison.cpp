@@ -98,6 +98,10 @@ KernelComparison compare_kernel(const Kernel& kernel, const Catalog& catalog,
   const Count chips = collective != nullptr ? collective->ranks : 1;
   for (const Candidate& candidate : candidates(catalog, market)) {
     if (market.chips.empty() && candidate.offers.empty()) continue;
+    if (candidate.chip_count.value_or(chips) != chips) {
+      refuse("the slice has {} chips, but this kernel runs on {}; name the chip, {}, instead",
+             *candidate.chip_count, chips, candidate.chip->id);
+    }
     try {
       KernelOnChip result = on_chip(kernel, *candidate.chip, catalog.calibration);
       result.time = result.confidence.range(result.cost.time);
