@@ -2,20 +2,27 @@
 
 from flopcast.commands import (
     array,
+    calibrate,
     chips,
     command,
     decide,
     inspect,
+    kernel,
+    models,
     predict,
+    prices,
     profile,
     serve,
     train,
+    validate,
 )
 from flopcast.errors import Error, ForecastWarning, InternalError, NoAnswer, UserError
 from flopcast.frameworks import from_jax, from_tensorflow, from_torch
 from flopcast.libraries import import_model
+from flopcast.measuring import measure
 from flopcast.program import Program
 from flopcast.results import Record, Result
+from flopcast.running import run
 
 __all__ = [
     "Error",
@@ -27,6 +34,7 @@ __all__ = [
     "Result",
     "UserError",
     "array",
+    "calibrate",
     "chips",
     "command",
     "decide",
@@ -35,8 +43,14 @@ __all__ = [
     "from_torch",
     "import_model",
     "inspect",
+    "kernel",
+    "measure",
+    "models",
     "predict",
+    "prices",
     "profile",
+    "run",
     "serve",
     "train",
+    "validate",
 ]

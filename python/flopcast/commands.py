@@ -101,6 +101,21 @@ def chips(name: str | None = None, **options: Option) -> Result:
     return call(Result, "chips", [name], **options)
 
 
+def prices(*chips: str, **options: Option) -> Result:
+    """The offers, with their providers and dates."""
+    return call(Result, "prices", chips, **options)
+
+
+def models(**options: Option) -> Result:
+    """The built-in models."""
+    return call(Result, "models", [], **options)
+
+
+def kernel(*description: Quantity, **options: Option) -> Result:
+    """One kernel's time on each chip."""
+    return call(Result, "kernel", description, **options)
+
+
 def inspect(model: Model, **options: Option) -> Inspection:
     """A model's parameters, cache and work."""
     return call(Inspection, "inspect", [model], **options)
@@ -154,6 +169,16 @@ def profile(
 def predict(table: FilePath, **options: Option) -> Result:
     """A forecast for every row of a table in one of the measurement layouts."""
     return call(Result, "predict", [table], **options)
+
+
+def calibrate(*files: FilePath, **options: Option) -> Result:
+    """Fits the forecasts to measurements, and writes the file that `calibration=` takes."""
+    return call(Result, "calibrate", files, **options)
+
+
+def validate(*files: FilePath, **options: Option) -> Result:
+    """The forecasts' errors on measurements that the fit has not seen."""
+    return call(Result, "validate", files, **options)
 
 
 def array(topology: FilePath | None = None, **options: Option) -> ArrayReport:

@@ -1,5 +1,6 @@
-"""Programs from JAX, PyTorch and TensorFlow. Each framework is imported only when it is asked for."""
+"""Programs from JAX, PyTorch and TensorFlow. Each is imported only when it is asked for."""
 
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
@@ -15,7 +16,7 @@ def from_jax(function: Any, /, *args: Any, **kwargs: Any) -> Program:
     StableHLO or HLO text. Arguments may be `jax.ShapeDtypeStruct`s. A sharded function gives the
     program of one device, with its collectives.
     """
-    if isinstance(function, str):
+    if isinstance(function, str) and not re.search(r"num_partitions = (?!1\b)", function):
         return Program(function)
     require("jax", "jax")
     from flopcast import jax_programs
@@ -71,20 +72,7 @@ def from_tensorflow(function: Any, /, *args: Any, **kwargs: Any) -> Program:
 
     Arguments may be `tf.TensorSpec`s. The variables that it reads are the last parameters.
     """
-    tf = require("tensorflow", "tensorflow")
+    require("tensorflow", "tensorflow")
+    from flopcast import tensorflow_programs
 
-    def as_tensor(x: Any) -> Any:
-        if isinstance(x, tf.TensorSpec):
-            if not x.shape.is_fully_defined():
-                raise UserError(f"every dimension needs a size, and {x.shape} lacks one")
-            return x
-        return tf.TensorSpec(x.shape, x.dtype) if hasattr(x, "shape") else x
-
-    args, kwargs = tf.nest.map_structure(as_tensor, (args, kwargs))
-    plain = getattr(function, "python_function", function)
-    compiled = tf.function(plain, jit_compile=True)
-    try:
-        text = compiled.experimental_get_compiler_ir(*args, **kwargs)(stage="hlo")
-    except (ValueError, tf.errors.OpError) as error:
-        raise UserError(f"TensorFlow cannot compile this for XLA: {error}") from error
-    return Program(text)
+    return tensorflow_programs.program_of(function, args, kwargs)

@@ -59,7 +59,7 @@ class Program:
 
     @property
     def name(self) -> str:
-        found = re.match(r"\s*HloModule\s+([\w.-]+)", self.text)
+        found = re.search(r"^(?:HloModule |module @)([\w.-]+)", self.text, re.MULTILINE)
         return found[1] if found else "program"
 
     def save(self, path: FilePath) -> None:

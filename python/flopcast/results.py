@@ -8,6 +8,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from numpy.typing import NDArray
+
 if TYPE_CHECKING:
     from flopcast._native import Forms
 
@@ -123,6 +125,12 @@ class Profile(Result):
     matmul_flops: int
     peak_memory_bytes: int
     kernels: Any
+
+
+class Run(Result):
+    outputs: list[NDArray[Any]]
+    formats: list[Record]
+    recommended: str | None
 
 
 class ArrayReport(Result):

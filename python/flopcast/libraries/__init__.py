@@ -38,6 +38,8 @@ def import_model(
     """
     if batch < 1 or (text_tokens is not None and text_tokens < 1):
         raise UserError("batch and text_tokens must be at least 1")
+    if optimizer not in (None, "adamw", "sgd"):
+        raise UserError(f"optimizer is '{optimizer}'; use adamw, sgd or none")
     fused = choice("attention", attention, {"fused": True, "eager": False})
     dtype_name, sizes = choice("dtype", dtype, _DTYPES), sizes_in(input)
     source = find(str(model), part)

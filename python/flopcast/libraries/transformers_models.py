@@ -1,4 +1,4 @@
-"""Models of transformers: text, images, video and speech. Code in a model's repository never runs."""
+"""Models of transformers: text, images, video and speech. A repository's own code never runs."""
 
 import inspect
 from typing import Any

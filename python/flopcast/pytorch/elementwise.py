@@ -57,8 +57,8 @@ for _name in ("and", "or", "xor", "not"):
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     rule(_name)(functools.partial(_compare, _name.upper()))
 
-rule("abs")(lambda out, x: Value("abs", *out, [x]))
-rule("complex")(lambda out, real, imag: Value("complex", *out, [real, imag]))
+rule("abs")(lambda out, x: Value("abs", out.type, out.dims, [x]))
+rule("complex")(lambda out, real, imag: Value("complex", out.type, out.dims, [real, imag]))
 rule("reciprocal")(lambda out, x: _direct("divide", out, 1, x))
 rule("relu")(lambda out, x: apply("maximum", x, 0))
 rule("threshold_backward")(lambda out, grad, x, least: select(compare(x, "LE", least), 0, grad))
@@ -145,7 +145,7 @@ def _div(out: Shape, a: Operand, b: Operand, rounding_mode: str | None = None) -
 
 @rule("pow")
 def _pow(out: Shape, base: Operand, exponent: Operand) -> Value:
-    if isinstance(base, Value) and exponent in (1, 2, 3):
+    if isinstance(base, Value) and isinstance(exponent, int | float) and exponent in (1, 2, 3):
         return functools.reduce(Value.__mul__, [hlo.convert(base, out.type)] * round(exponent))
     return _direct("power", out, base, exponent)
 

@@ -26,7 +26,9 @@ class Replay(torch.fx.Interpreter):
 
     def run_node(self, node: Any) -> Any:
         modules = self._recorder.names.modules
-        *_, (path, _) = [(modules[-1], None), *node.meta.get("nn_module_stack", {}).values()]
+        path = [modules[-1], *(path for path, _ in node.meta.get("nn_module_stack", {}).values())][
+            -1
+        ]
         modules.append(path.removeprefix(_WRAPPED).lstrip("."))
         try:
             return super().run_node(node)

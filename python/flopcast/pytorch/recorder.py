@@ -179,8 +179,9 @@ class Recorder(TorchDispatchMode):
 
     def _by_rule(self, op: Any, args: Arguments, kwargs: Options, results: Any) -> Any:
         shapes = [x if x is None else shape_of(x) for x in _listed(results)]
-        if all(shape is not None and 0 in shape.dims for shape in shapes):
-            return [hlo.full(0, *shape) for shape in shapes]
+        empty = [hlo.full(0, *shape) for shape in shapes if shape is not None and 0 in shape.dims]
+        if len(empty) == len(shapes):
+            return empty
         if _functional_name(op) not in RULES:
             return NotImplemented
         values, options = mapped(self._operand, (args, kwargs))
@@ -227,8 +228,11 @@ class Recorder(TorchDispatchMode):
                 return opaque(name, shapes, [whole])
             return _listed(RULES[name](shapes if several else shapes[0], whole, *rest, **kwargs))
 
+        def view(index: int, whole: Value) -> Value:
+            return views(whole)[index]
+
         for index, tensor in enumerate(_listed(results)):
-            self.memory.bind_view(tensor, parent, lambda whole, i=index: views(whole)[i])
+            self.memory.bind_view(tensor, parent, functools.partial(view, index))
         return results
 
     def _in_place(self, op: Any, args: Arguments, kwargs: Options) -> Any:

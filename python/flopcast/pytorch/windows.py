@@ -162,10 +162,15 @@ def _max_pool_backward(rank: int, out: Shape, grad: Value, x: Value, *settings: 
     return Value("select-and-scatter", *out, [x, grad, hlo.constant(0, x.type)], attributes)
 
 
-def _averaged(sums: Value, x: Dims, window: Sequence[Window], settings: Sequence[Any]) -> Value:
-    with_padding, divisor = [*settings[4:], *(True, None)[len(settings[4:]) :]]
+def _averaged(
+    sums: Value,
+    x: Dims,
+    window: Sequence[Window],
+    with_padding: bool = True,
+    divisor: int | None = None,
+) -> Value:
     if divisor:
-        return sums / int(divisor)
+        return sums / divisor
     whole = 1
     for axis, (w, size) in enumerate(zip(window, x)):
         first, end = (-w.low, size + w.low) if with_padding else (0, size)
@@ -182,13 +187,13 @@ def _averaged(sums: Value, x: Dims, window: Sequence[Window], settings: Sequence
 
 def _avg_pool(rank: int, out: Shape, x: Value, *settings: Any) -> Value:
     window = _pool_window(rank, x.dims, out.dims, *settings[:3])
-    return _averaged(reduce_window("add", x, window), x.dims, window, settings)
+    return _averaged(reduce_window("add", x, window), x.dims, window, *settings[4:])
 
 
 def _avg_pool_backward(rank: int, out: Shape, grad: Value, x: Value, *settings: Any) -> Value:
     window = _pool_window(rank, x.dims, grad.dims, *settings[:3])
     back = [w.transposed(n, m) for w, n, m in zip(window, x.dims, grad.dims)]
-    shares = _averaged(grad, x.dims, window, settings)
+    shares = _averaged(grad, x.dims, window, *settings[4:])
     spread = hlo.pad(shares, 0, [(w.low, w.high, w.lhs_dilate - 1) for w in back])
     return reduce_window("add", spread, [Window(w.size) for w in window])
 

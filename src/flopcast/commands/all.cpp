@@ -12,6 +12,8 @@ Command chips_command();
 Command prices_command();
 Command inspect_command();
 Command models_command();
+Command import_command();
+Command measure_command();
 Command train_command();
 Command serve_command();
 
@@ -20,6 +22,7 @@ const std::vector<Command>& commands() {
       train_command(),   serve_command(),     kernel_command(),   array_command(),
       predict_command(), calibrate_command(), validate_command(), chips_command(),
       prices_command(),  inspect_command(),   models_command(),
+      import_command(), measure_command(),
   };
   return all;
 }
