@@ -15,13 +15,14 @@ Command models_command();
 Command import_command();
 Command measure_command();
 Command train_command();
+Command decide_command();
 Command serve_command();
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
-      train_command(),   serve_command(),     kernel_command(),   array_command(),
-      predict_command(), calibrate_command(), validate_command(), chips_command(),
-      prices_command(),  inspect_command(),   models_command(),
+      train_command(),  decide_command(),  serve_command(),     kernel_command(),
+      array_command(),  predict_command(), calibrate_command(), validate_command(),
+      chips_command(),  prices_command(),  inspect_command(),   models_command(),
       import_command(), measure_command(),
   };
   return all;
