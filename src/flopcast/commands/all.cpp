@@ -17,13 +17,14 @@ Command measure_command();
 Command train_command();
 Command decide_command();
 Command serve_command();
+Command profile_command();
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
-      train_command(),  decide_command(),  serve_command(),     kernel_command(),
-      array_command(),  predict_command(), calibrate_command(), validate_command(),
-      chips_command(),  prices_command(),  inspect_command(),   models_command(),
-      import_command(), measure_command(),
+      train_command(),    decide_command(), serve_command(),   profile_command(),
+      kernel_command(),   array_command(),  predict_command(), calibrate_command(),
+      validate_command(), chips_command(),  prices_command(),  inspect_command(),
+      models_command(),   import_command(), measure_command(),
   };
   return all;
 }

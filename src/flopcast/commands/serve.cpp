@@ -5,6 +5,7 @@
 #include "flopcast/commands/market_options.hpp"
 #include "flopcast/commands/model_options.hpp"
 #include "flopcast/commands/option_limits.hpp"
+#include "flopcast/commands/program_options.hpp"
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/text.hpp"
 #include "flopcast/model/load.hpp"
@@ -137,6 +138,7 @@ std::size_t explained(const Arguments& arguments, const Catalog& catalog,
 }
 
 Document run(const Arguments& arguments) {
+  if (names_program(arguments)) return serve_program(arguments);
   const Catalog catalog = catalog_from(arguments);
   ServingStudy study{request_from(arguments)};
   const ServingRequest& request = study.request;
@@ -195,7 +197,7 @@ Command serve_command() {
   return {"serve", "Find the chip and deployment that serve a model's traffic cheapest",
           "flopcast serve llama-3.1-70b --input 1000 --output 250 --rate 50 --ttft 1s --tpot 40ms",
           combined({model_options(), load_options(), limits, market_options(), software,
-                    catalog_options()}),
+                    serve_program_options(), catalog_options()}),
           run};
 }
 

@@ -3,6 +3,7 @@
 #include "flopcast/commands/catalog_options.hpp"
 #include "flopcast/commands/market_options.hpp"
 #include "flopcast/commands/model_options.hpp"
+#include "flopcast/commands/program_options.hpp"
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/show.hpp"
 #include "flopcast/core/text.hpp"
@@ -147,6 +148,7 @@ std::optional<TrainingPlan> winner_in_fp8(const Catalog& catalog, const Market& 
 }
 
 Document run(const Arguments& arguments) {
+  if (names_program(arguments)) return train_program(arguments);
   const Catalog catalog = catalog_from(arguments);
   const Market market = market_from(arguments);
   const Architecture model = model_from(arguments);
@@ -218,7 +220,9 @@ Command train_command() {
       {"offload-optimizer", "", "Keep the optimizer's state in the host's memory", flag}};
   return {"train", "Find the chip, count and layout that train or fine-tune a model cheapest",
           "flopcast train llama-3.1-70b --tokens 1T --deadline 30d",
-          combined({model_options(), job, market_options(), pins, catalog_options()}), run};
+          combined({model_options(), job, market_options(), pins, train_program_options(),
+                    catalog_options()}),
+          run};
 }
 
 }  // namespace flopcast

@@ -35,6 +35,29 @@ bool is_training(const Module& module) {
          });
 }
 
+// Where no roles are given, weights are told from an optimizer's state by reaching a matmul.
+Count gradient_bytes(const Module& module) {
+  const Computation& entry = module.main();
+  std::vector<bool> multiplied(entry.size());
+  for (Id id = entry.size(); id-- > 0;) {
+    const OpClass kind = op_class(entry[id].opcode);
+    if (!multiplied[id] && kind != OpClass::matrix && entry[id].opcode != Opcode::while_) continue;
+    for (const Id operand : entry[id].operands) multiplied[operand] = true;
+  }
+  const std::vector<bool> updated = donated(module);
+  const bool donates = std::ranges::count(updated, true) > 0;
+  Count bytes = 0;
+  for (std::size_t number = 0; number < updated.size(); ++number) {
+    const Instruction& parameter = entry[entry.parameters[number]];
+    const std::string_view role = annotation(parameter.attributes, "role");
+    const bool is_weight = role.empty() ? multiplied[entry.parameters[number]] : role == "weight";
+    if (is_weight && is_float(parameter.shape.type) && (updated[number] || !donates)) {
+      bytes = sum(bytes, parameter.shape.bytes());
+    }
+  }
+  return bytes;
+}
+
 bool awaits_partitioning(const Module& module) {
   if (device_count(module) == 1 || !attribute(module.attributes, "is_scheduled").empty()) {
     return false;

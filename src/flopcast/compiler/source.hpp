@@ -31,6 +31,9 @@ std::vector<bool> donated(const Module& module);
 // By its annotation; without one, by gradients in its names or by updating most of its arguments.
 bool is_training(const Module& module);
 
+// What data-parallel replicas add up each step: one gradient for each weight that is trained.
+Count gradient_bytes(const Module& module);
+
 // Whether it is sharded over devices but still has the shapes of the whole, and no collectives.
 bool awaits_partitioning(const Module& module);
 

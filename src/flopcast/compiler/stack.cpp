@@ -22,7 +22,8 @@ CompilerStack read_stack(const BuiltinFile& file) {
           .autocasts = fields.flag("autocasts"),
           .trains = fields.flag("trains"),
           .matmul = parse_format(fields.text("fp32_matmul")),
-          .convolution = parse_format(fields.text("fp32_convolution"))};
+          .convolution = parse_format(fields.text("fp32_convolution")),
+          .launch = fields.positive("launch_us") * unit::us};
 }
 
 }  // namespace

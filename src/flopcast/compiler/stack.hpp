@@ -23,6 +23,7 @@ struct CompilerStack {
   bool trains = true;            // It can run a backward pass.
   Format matmul = Format::tf32;  // What a GPU multiplies fp32 operands in, unless told otherwise.
   Format convolution = Format::tf32;
+  Seconds launch;  // The host's usual time to issue one kernel, before any fit.
 
   bool runs_on(const Chip& chip) const { return vendor.empty() || vendor == chip.vendor; }
 };

@@ -29,7 +29,8 @@ std::vector<const TableKind*> kinds_named(const std::vector<std::string>& only) 
     const auto names_it = [&](const std::string& name) {
       return name == kind.name || name == kind.family;
     };
-    if (wanted.empty() || std::ranges::any_of(wanted, names_it)) kinds.push_back(&kind);
+    if (wanted.empty() ? !kind.on_request : std::ranges::any_of(wanted, names_it))
+      kinds.push_back(&kind);
   }
   return kinds;
 }

@@ -90,6 +90,7 @@ struct TableKind {
   Level level = Level::kernel;
   double rows_per_group = 200;  // A group or chip counts as at most this many independent rows.
   int rounds = 1;               // How often rows are prepared afresh with the fit so far.
+  bool on_request = false;      // Its rows need files that are not built in: --only must name it.
 
   // Called from several threads. A UserError or NoAnswer becomes the row's `error`.
   Case (*prepare)(const Row&, const Setting&) = nullptr;

@@ -10,12 +10,17 @@ TableKind moe_table();
 TableKind systolic_table();
 TableKind collectives_table();
 TableKind training_table();
+TableKind programs_table();
 TableKind serving_table();
 
 const std::vector<TableKind>& table_kinds() {
   static const std::vector<TableKind> all{
       // Kernels.
-      gemm_table(), attention_table(), moe_table(), elementwise_table(), systolic_table(),
+      gemm_table(),
+      attention_table(),
+      moe_table(),
+      elementwise_table(),
+      systolic_table(),
 
       // Collectives.
       collectives_table(),
@@ -27,6 +32,7 @@ const std::vector<TableKind>& table_kinds() {
       serving_table(),
 
       // Programs.
+      programs_table(),
   };
   return all;
 }

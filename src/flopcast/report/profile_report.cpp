@@ -1,0 +1,385 @@
+#include "flopcast/report/profile_report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "flopcast/compiler/source.hpp"
+#include "flopcast/core/show.hpp"
+#include "flopcast/core/text.hpp"
+#include "flopcast/graph/attributes.hpp"
+#include "flopcast/profile/advice.hpp"
+#include "flopcast/report/verdict_report.hpp"
+
+namespace flopcast {
+namespace {
+
+constexpr double million = 1e6;
+constexpr std::size_t detailed_chips = 4, name_width = 44, roofline_points = 40;
+
+// The same kernel of the same source line in many layers.
+struct KernelGroup {
+  const KernelProfile* first = nullptr;
+  std::string name;
+  double calls = 0;
+  Seconds time;
+};
+
+std::string without_numbers(std::string_view name) {
+  std::string pattern;
+  for (const char c : name) {
+    const bool digit = c >= '0' && c <= '9';
+    if (!digit || !pattern.ends_with('*')) pattern += digit ? '*' : c;
+  }
+  return pattern;
+}
+
+// "blocks.3.fc1" and "blocks.10.fc1" are "blocks.*.fc1". They differ only in their numbers.
+std::string common_name(std::string_view a, std::string_view b) {
+  constexpr std::string_view digits = "0123456789*";
+  std::string common;
+  while (!a.empty() && !b.empty()) {
+    const auto run = [&](std::string_view text) {
+      return text.substr(0, std::max<std::size_t>(text.find_first_not_of(digits), 1));
+    };
+    const std::string_view mine = run(a), theirs = run(b);
+    common += mine == theirs ? mine : "*";
+    a.remove_prefix(mine.size());
+    b.remove_prefix(theirs.size());
+  }
+  return common;
+}
+
+std::vector<KernelGroup> costliest(const Profile& profile, std::size_t most) {
+  std::map<std::tuple<Seconds, Routine, std::string>, KernelGroup> groups;
+  for (const KernelProfile& kernel : profile.kernels) {
+    if (kernel.calls == 0) continue;
+    KernelGroup& group =
+        groups[{kernel.cost.time, kernel.alone.routine, without_numbers(kernel.name())}];
+    group.name = group.first == nullptr ? kernel.name() : common_name(group.name, kernel.name());
+    if (group.first == nullptr) group.first = &kernel;
+    group.calls += kernel.calls;
+    group.time += kernel.total();
+  }
+  std::vector<KernelGroup> sorted;
+  for (auto& [key, group] : groups) sorted.push_back(std::move(group));
+  std::ranges::stable_sort(sorted, std::greater{}, &KernelGroup::time);
+  sorted.resize(std::min(sorted.size(), most));
+  return sorted;
+}
+
+std::string source_of(const Origin& origin) {
+  if (origin.file.empty()) return "";
+  return printable(
+      fmt::format("{}:{}", origin.file.substr(origin.file.rfind('/') + 1), origin.line));
+}
+
+std::string shortened(std::string_view name) {
+  if (name.size() <= name_width) return printable(name);
+  std::size_t start = name.size() - name_width + 3;
+  while (start < name.size() && (name[start] & 0xc0) == 0x80) ++start;  // Not inside a character.
+  return "..." + printable(name.substr(start));
+}
+
+std::string_view kind_of(const KernelProfile& kernel) {
+  const bool own_name = kernel.kind >= StepKind::library;
+  return own_name ? kernel.operation : name(kernel.alone.routine);
+}
+
+std::string_view group_of(Routine routine) {
+  switch (routine) {
+    case Routine::matmul:
+    case Routine::attention: return name(routine);
+    case Routine::convolution:
+    case Routine::grouped_convolution:
+    case Routine::depthwise_convolution: return "convolution";
+    case Routine::norm:
+    case Routine::reduction:
+    case Routine::pooling: return "norms and reductions";
+    case Routine::pointwise:
+    case Routine::shuffle:
+    case Routine::relayout: return "elementwise and copies";
+    default: return "other";
+  }
+}
+
+// The parts of the time, largest first. They add up to it.
+std::vector<std::pair<std::string_view, Seconds>> breakdown(const Profile& profile) {
+  std::map<std::string_view, Seconds> parts{{"waiting for the host", profile.host_wait},
+                                            {"waiting for the network", profile.network_wait}};
+  for (const KernelProfile& kernel : profile.kernels) {
+    if (kernel.kind != StepKind::collective)
+      parts[group_of(kernel.alone.routine)] += kernel.total();
+  }
+  std::vector<std::pair<std::string_view, Seconds>> sorted(parts.begin(), parts.end());
+  std::erase_if(sorted, [&](const auto& part) { return part.second <= 1e-9 * profile.time.value; });
+  std::ranges::stable_sort(sorted, std::greater{}, [](const auto& part) { return part.second; });
+  return sorted;
+}
+
+// Against the peak of the format that most of its matrix time is spent in.
+FlopRate peak_of(const Profile& profile) {
+  std::map<Format, Seconds> times{{Format::bf16, Seconds{}}};
+  for (const KernelProfile& kernel : profile.kernels) {
+    if (const auto* matmul = std::get_if<Matmul>(&kernel.kernel))
+      times[matmul->activations] += kernel.total();
+  }
+  const Chip& chip = *profile.target.chip;
+  const Format used =
+      std::ranges::max_element(times, {}, [](const auto& part) { return part.second; })->first;
+  return chip.peak(Device(chip, {}).arithmetic(used)) / static_cast<double>(chip.devices);
+}
+
+// Of the work that its kernels do: a fused kernel skips masked attention.
+double utilisation(const Profile& profile) {
+  Flops done;
+  for (const KernelProfile& kernel : profile.kernels)
+    done += kernel.calls * Flops(work(kernel.kernel).matrix_flops);
+  return std::min(done, Flops(profile.matmul_flops)) / profile.time.value / peak_of(profile);
+}
+
+std::string machine(const Profile& profile) {
+  const Chip& chip = *profile.target.chip;
+  if (profile.chips() < 1)
+    return fmt::format("one of the {} devices of a {}", chip.devices, chip.name);
+  return profile.chips() == 1 ? chip.name : fmt::format("{:g} x {}", profile.chips(), chip.name);
+}
+
+std::string headline(const ProgramComparison& comparison) {
+  const Profile& first = comparison.chips[0].profile;
+  const std::string outcome =
+      fmt::format("{} ({})", show(first.time.value), show_range(first.time));
+  if (const std::string why = first.obstacle(); !why.empty()) {
+    return fmt::format(
+        "It cannot run as it is on {}: {}. If it could, a call would take {}.",
+        comparison.chips.size() == 1 ? machine(first) : "any of these; on " + machine(first), why,
+        outcome);
+  }
+  if (comparison.chips.size() == 1) {
+    return fmt::format("A call takes {} on {} with {}, and needs {} of memory.", outcome,
+                       machine(first), first.target.stack->name, show(Bytes(first.memory.peak)));
+  }
+  std::string text = fmt::format("The quickest is {}, at {} a call.", machine(first), outcome);
+  const ProfiledChip* cheapest = nullptr;
+  for (const ProfiledChip& chip : comparison.chips) {
+    if (!chip.cost_of_calls(1) || !chip.profile.obstacle().empty()) continue;
+    if (cheapest == nullptr || chip.cost_of_calls(1)->value < cheapest->cost_of_calls(1)->value)
+      cheapest = &chip;
+  }
+  if (cheapest == nullptr) return text;
+  const Ranged<Dollars> cost = *cheapest->cost_of_calls(million);
+  return text + fmt::format(" The cheapest is {}, at {} ({}) for a million calls{}.",
+                            machine(cheapest->profile), show(cost.value), show_range(cost),
+                            cheapest->profile.confidence.measurements == 0
+                                ? ", but no published run backs it"
+                                : "");
+}
+
+Grid chips_grid(const ProgramComparison& comparison) {
+  Grid grid{.columns = {"chip", "stack", "time", "80% range", "peak memory", "runs", "util.",
+                        "kernels", "1M calls", "offer"}};
+  for (const ProfiledChip& chip : comparison.chips) {
+    const Profile& profile = chip.profile;
+    const auto cost = chip.cost_of_calls(million);
+    grid.rows.push_back(
+        {profile.target.chip->id + (profile.confidence.measurements == 0 ? "*" : ""),
+         profile.target.stack->name, show(profile.time.value), show_range(profile.time),
+         show(Bytes(profile.memory.peak)), profile.obstacle().empty() ? "yes" : "no",
+         show_percent(utilisation(profile)), show_short(profile.launches),
+         cost ? show(cost->value) : "unknown",
+         cost ? describe(chip.candidate.offers[0]) : "no price"});
+  }
+  return grid;
+}
+
+Grid kernels_grid(const Profile& profile, std::size_t top) {
+  std::vector<std::string> shares;
+  for (const auto& [part, time] : breakdown(profile)) {
+    if (time > 0.005 * profile.time.value)
+      shares.push_back(fmt::format("{} {}", part, show_percent(time / profile.time.value)));
+  }
+  const std::vector<KernelGroup> groups = costliest(profile, top);
+  const bool sourced = std::ranges::any_of(
+      groups, [](const KernelGroup& group) { return !group.first->origin.file.empty(); });
+  Grid grid{.title = fmt::format("On {}: {}", profile.target.chip->id, join(shares)),
+            .columns = {"costliest kernels", "kind", "work", "calls", "time", "share", "bound by"}};
+  if (sourced) grid.columns.emplace_back("source");
+  for (const KernelGroup& group : groups) {
+    const KernelProfile& kernel = *group.first;
+    auto& row = grid.rows.emplace_back(std::vector<std::string>{
+        shortened(group.name), shortened(kind_of(kernel)), describe(kernel.kernel),
+        show_short(group.calls), show(group.time), show_percent(group.time / profile.time.value),
+        std::string(name(kernel.cost.bound))});
+    if (sourced) row.push_back(source_of(kernel.origin));
+  }
+  return grid;
+}
+
+Chart time_chart(const ProgramComparison& comparison) {
+  Chart chart{.kind = Chart::Kind::stacked_bars,
+              .title = "Where the time goes",
+              .y_label = "milliseconds a call"};
+  for (const ProfiledChip& chip : comparison.chips) {
+    for (const auto& [part, time] : breakdown(chip.profile)) {
+      auto series = std::ranges::find(chart.series, part, &Chart::Series::name);
+      if (series == chart.series.end()) series = chart.series.insert(series, {std::string(part)});
+      series->points.push_back({.label = chip.profile.target.chip->id, .y = time / unit::ms});
+    }
+  }
+  return chart;
+}
+
+Chart roofline(const Profile& profile) {
+  const Chip& chip = *profile.target.chip;
+  Chart chart{.title = "Roofline on " + chip.id,
+              .x_label = "operations a byte",
+              .y_label = "TFLOP/s",
+              .log_x = true,
+              .log_y = true};
+  Chart::Series kernels{"kernels", std::string(name(chip.kind))}, roof{"roof"};
+  for (const KernelGroup& group : costliest(profile, roofline_points)) {
+    const Work done = work(group.first->kernel);
+    const Flops operations(done.matrix_flops > 0 ? done.matrix_flops : done.vector_operations);
+    const Bytes moved = Bytes(done.bytes_read) + Bytes(done.bytes_written);
+    if (operations <= Flops{} || moved <= Bytes{}) continue;
+    kernels.points.push_back({shortened(group.name), operations.value() / moved.value(),
+                              operations / group.first->cost.time / unit::TFLOP_per_s});
+  }
+  const double peak = peak_of(profile) / unit::TFLOP_per_s;
+  const double ridge =
+      peak_of(profile).value() * static_cast<double>(chip.devices) / chip.memory_bandwidth.value();
+  double least = 1, most = 10 * ridge;
+  for (const Chart::Point& point : kernels.points) {
+    least = std::min(least, point.x);
+    most = std::max(most, point.x);
+  }
+  roof.points = {
+      {"memory", least, peak * least / ridge}, {"ridge", ridge, peak}, {"matrix", most, peak}};
+  chart.series = {std::move(roof), std::move(kernels)};
+  return chart;
+}
+
+Value kernel_record(const KernelProfile& kernel) {
+  const Work done = work(kernel.kernel);
+  return Value::object({{"name", printable(kernel.name())},
+                        {"source", source_of(kernel.origin)},
+                        {"kind", printable(kind_of(kernel))},
+                        {"work", describe(kernel.kernel)},
+                        {"calls", kernel.calls},
+                        {"time_s", kernel.total().value()},
+                        {"bound", name(kernel.cost.bound)},
+                        {"flops", done.matrix_flops},
+                        {"bytes", sum(done.bytes_read, done.bytes_written)}});
+}
+
+Value kernel_records(const Profile& profile, std::size_t most) {
+  std::vector<const KernelProfile*> kernels;
+  for (const KernelProfile& kernel : profile.kernels) {
+    if (kernel.calls > 0) kernels.push_back(&kernel);
+  }
+  std::ranges::stable_sort(kernels, std::greater{}, &KernelProfile::total);
+  Value records = Value::array();
+  for (std::size_t i = 0; i < std::min(most, kernels.size()); ++i)
+    records.push(kernel_record(*kernels[i]));
+  return records;
+}
+
+Value record(const ProfiledChip& chip) {
+  const Profile& profile = chip.profile;
+  const Target& target = profile.target;
+  Value data = Value::object({{"chip", target.chip->id},
+                              {"stack", target.stack->name},
+                              {"precision", target.precision ? name(*target.precision) : Value()},
+                              {"devices", profile.devices}});
+  add_ranged(data, "time_s", profile.time);
+  data.set("host_wait_s", profile.host_wait.value())
+      .set("network_wait_s", profile.network_wait.value());
+  data.set("matmul_flops", profile.matmul_flops).set("utilisation", utilisation(profile));
+  data.set("peak_memory_bytes", profile.memory.peak)
+      .set("argument_bytes", profile.memory.arguments);
+  data.set("fits", profile.fits()).set("runs", profile.obstacle().empty());
+  data.set("launches", profile.launches).set("device_energy_j", profile.energy.value());
+  const auto cost = chip.cost_of_calls(million);
+  data.set("usd_per_million_calls", cost ? cost->value.value() : Value());
+  add_offer(data, cost ? chip.candidate.offers[0] : Offer{});
+  data.set("measurements", profile.confidence.measurements);
+  Value advice = Value::array(), unmodelled = Value::array();
+  for (const auto& [topic, text, lost] : profile.advice) {
+    advice.push(Value::object(
+        {{"topic", topic}, {"text", text}, {"cost_s", lost > Seconds{} ? lost.value() : Value()}}));
+  }
+  for (const UnmodelledOperation& operation : profile.not_modelled) unmodelled.push(operation.name);
+  data.set("advice", std::move(advice)).set("not_modelled", std::move(unmodelled));
+  return data.set("unknown_trip_counts", profile.open_loops);
+}
+
+Notes assumptions(const ProgramComparison& comparison) {
+  const Profile& first = comparison.chips[0].profile;
+  Notes notes{
+      "Assumed",
+      {fmt::format(
+          "A call among many, already compiled, with its inputs on the device, in {}. It has {} in "
+          "matmuls and convolutions{}; a matmul's work is rows x columns x depth.",
+          first.target.precision ? name(*first.target.precision) : "the program's own types",
+          show(Flops(first.matmul_flops)), first.devices > 1 ? " on each device" : "")}};
+  const auto unmeasured = [](const ProfiledChip& chip) {
+    return chip.profile.confidence.measurements == 0;
+  };
+  if (std::ranges::any_of(comparison.chips, unmeasured)) {
+    notes.items.emplace_back(
+        "* No published program backs this chip and stack, so its range is wider.");
+  }
+  if (comparison.chips.size() > detailed_chips) {
+    notes.items.push_back(fmt::format(
+        "Name up to {} chips with --chip to see each one's kernels and advice.", detailed_chips));
+  }
+  return notes;
+}
+
+}  // namespace
+
+std::vector<std::string> program_warnings(const Module& program) {
+  if (!awaits_partitioning(program)) return {};
+  return {fmt::format(
+      "{} is sharded over {} devices but not partitioned yet, so it is timed whole on one. "
+      "For one device's share and its collectives, import it with flopcast.from_jax",
+      program.origin, device_count(program))};
+}
+
+Document profile_report(const Module& program, const ProgramComparison& comparison, Count top) {
+  const ProfiledChip& first = comparison.chips[0];
+  Document document{
+      .title = "Profile of " + printable(program.name.empty() ? program.origin : program.name),
+      .blocks = {Headline{headline(comparison)}, chips_grid(comparison), time_chart(comparison)},
+      .data = record(first),
+      .records = comparison.chips.size() == 1 ? "kernels" : "chips",
+      .warnings = program_warnings(program)};
+  const auto shown = static_cast<std::size_t>(top);
+  Value chips = Value::array();
+  for (const ProfiledChip& chip : comparison.chips) {
+    chips.push(record(chip).set("kernels", kernel_records(chip.profile, shown)));
+    if (comparison.chips.size() > detailed_chips && &chip != &first) continue;
+    document.blocks.emplace_back(kernels_grid(chip.profile, shown));
+    document.blocks.emplace_back(roofline(chip.profile));
+    Notes advice{"What suits " + chip.profile.target.chip->id + " badly"};
+    for (const Advice& item : chip.profile.advice) advice.items.push_back(item.text);
+    if (!advice.items.empty()) document.blocks.emplace_back(std::move(advice));
+  }
+  if (!comparison.rejected.empty()) document.blocks.emplace_back(left_out(comparison.rejected));
+  document.blocks.emplace_back(assumptions(comparison));
+  document.data.set("verdict", headline(comparison)).set("chips", std::move(chips));
+  document.data.set("rejected", to_value(comparison.rejected));
+  document.data.set("kernels", kernel_records(first.profile, first.profile.kernels.size()));
+  for (const UnmodelledOperation& operation : first.profile.not_modelled) {
+    document.warnings.push_back(operation.name + " is not modelled");
+  }
+  for (const std::string& loop : first.profile.open_loops) {
+    document.warnings.push_back(
+        fmt::format("the trip count of {} is unknown; {} is assumed (--trips)", loop,
+                    first.profile.target.assumed_trips));
+  }
+  return document;
+}
+
+}  // namespace flopcast
