@@ -3,6 +3,7 @@
 #include "flopcast/commands/catalog_options.hpp"
 #include "flopcast/commands/market_options.hpp"
 #include "flopcast/commands/model_options.hpp"
+#include "flopcast/commands/option_limits.hpp"
 #include "flopcast/commands/program_options.hpp"
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/show.hpp"
@@ -17,14 +18,6 @@ using namespace training;
 
 constexpr Count most_tokens = 10'000'000'000'000'000, longest_sequence = 1 << 24;
 constexpr Count most_sequences = 1 << 24, highest_rank = 4096;
-
-std::optional<Count> count_up_to(const Arguments& arguments, std::string_view option, Count most) {
-  const std::optional<Count> count = arguments.count(option);
-  if (count > most) {
-    refuse("--{}: {} is past the limit of {}", option, show_count(*count), show_count(most));
-  }
-  return count;
-}
 
 Count tokens_from(const Arguments& arguments, const Job& job) {
   const std::optional<Count> tokens = count_up_to(arguments, "tokens", most_tokens);
@@ -135,10 +128,20 @@ std::optional<std::size_t> explained(const Arguments& arguments, const Catalog& 
   return plan - answer.plans.begin();
 }
 
-std::optional<TrainingPlan> winner_in_fp8(const Catalog& catalog, const Market& market,
-                                          TrainingRequest request) {
+// Fp8 at best halves a cost, so only chips within twice the winner's can overtake it.
+std::optional<TrainingPlan> winner_in_fp8(const Catalog& catalog, Market market,
+                                          const TrainingStudy& study) {
+  TrainingRequest request = study.request;
   if (request.job.precision != Format::bf16 || request.job.method != Method::full) return {};
   request.job.precision = Format::fp8;
+  const TrainingPlan& winner = study.answer.plans[study.answer.recommended];
+  if (market.chips.empty() && !request.budget) {
+    for (const TrainingPlan& plan : study.answer.plans) {
+      const bool may_win = plan.chip->has(Format::fp8) && plan.confidence.measurements > 0 &&
+                           plan.cost.value < 2 * winner.cost.value;
+      if (may_win || &plan == &winner) market.chips.push_back(plan.chip->id);
+    }
+  }
   try {
     TrainingAnswer answer = plan_training(catalog, market, request);
     return std::move(answer.plans[answer.recommended]);
@@ -156,7 +159,7 @@ Document run(const Arguments& arguments) {
 
   TrainingStudy study{request, plan_training(catalog, market, request)};
   const std::vector<TrainingPlan>& plans = study.answer.plans;
-  study.in_fp8 = winner_in_fp8(catalog, market, request);
+  study.in_fp8 = winner_in_fp8(catalog, market, study);
   if (request.deadline || request.budget) {
     constexpr std::size_t chips_on_frontier = 4;
     std::vector<TrainingPlan> leaders;

@@ -16,11 +16,17 @@ namespace {
 
 using namespace training;
 
+// A search favours the layouts on which the model errs low: this is how far its winners scatter
+// about the best published layouts.
+constexpr double chosen_layout_spread = 0.07;
+
+// Assumed: a plan is seldom like the one or two runs that were measured on its chip.
+constexpr double lone_run_spread = 0.2;
+
 // Assumed errors, in log units, of what no published run in the fit covers.
 constexpr double adapter_spread = 0.2, uneven_routing_spread = 0.1, unusual_layer_spread = 0.15;
 
-// Once counts this many times the best one's have not beaten it, no larger count is tried.
-constexpr Count patience = 4;
+bool is_power_of_two(Count n) { return std::has_single_bit(static_cast<std::uint64_t>(n)); }
 
 DollarRate price_or_one(const Offer& offer) {
   return priced(offer) ? offer.price : unit::usd_per_hour;
@@ -36,6 +42,10 @@ bool allows(const TrainingRequest& request, const Stack& stack, const Chip& chip
 Confidence confidence_of(const Calibration& calibration, const Chip& chip, const Stack& stack,
                          const Job& job) {
   Confidence known = confidence(calibration, "training/step_time_s", chip, stack.family);
+  known = known.widened(chosen_layout_spread);
+  if (known.measurements > 0) {
+    known = known.widened(lone_run_spread / std::sqrt(static_cast<double>(known.measurements)));
+  }
   if (job.method != Method::full) known = known.widened(adapter_spread);
   if (routed_experts(*job.model) > 0) known = known.widened(uneven_routing_spread);
   const bool unusual = std::ranges::any_of(job.model->layers, [](const Layer& layer) {
@@ -77,16 +87,9 @@ TrainingSearch::TrainingSearch(const Calibration& calibration, const Chip& chip,
     runners_.push_back({software, step_fit(calibration, chip, software, *precision_),
                         confidence_of(calibration, chip, stack, request.job)});
   }
-  std::ranges::stable_sort(runners_, std::greater{},
-                           [](const Runner& runner) { return runner.confidence.measurements; });
-}
-
-// A stack without measurements on this chip is tried only if none with them has a plan. Otherwise
-// the search would pick whichever guess happened to be the most hopeful.
-std::vector<std::span<const TrainingSearch::Runner>> TrainingSearch::runners_by_evidence() const {
-  const auto guessed = std::ranges::find_if(
-      runners_, [](const Runner& runner) { return runner.confidence.measurements == 0; });
-  return {{runners_.begin(), guessed}, {guessed, runners_.end()}};
+  // Beside measured stacks, the search would pick whichever guess happened to be the most hopeful.
+  const auto guessed = [](const Runner& runner) { return runner.confidence.measurements == 0; };
+  if (!std::ranges::all_of(runners_, guessed)) std::erase_if(runners_, guessed);
 }
 
 // Powers of two, and the counts between them that pipelines of three and five stages use.
@@ -151,7 +154,6 @@ bool TrainingSearch::meets_limits(const TrainingPlan& plan) const {
 }
 
 std::optional<TrainingPlan> TrainingSearch::best_on(const Offer& offer, const Cluster& cluster,
-                                                    std::span<const Runner> runners,
                                                     double to_beat) {
   const Job& job = request_.job;
   const auto chips = static_cast<double>(cluster.chips);
@@ -159,7 +161,7 @@ std::optional<TrainingPlan> TrainingSearch::best_on(const Offer& offer, const Cl
   const Bytes weights(request_.fine_tunes ? 2 * parameters_ : 0);
   std::optional<Machine> machine;
   std::optional<TrainingPlan> best;
-  for (const auto& [software, fit, confidence] : runners) {
+  for (const auto& [software, fit, confidence] : runners_) {
     const Stack& stack = *software.stack;
     if (least_state(job, stack, parameters_) > chips * chip_.memory) continue;
     TrainingPlan plan{
@@ -194,28 +196,17 @@ std::optional<TrainingPlan> TrainingSearch::best_on(const Offer& offer, const Cl
 std::optional<TrainingPlan> TrainingSearch::best(const std::vector<Offer>& offers,
                                                  std::optional<Count> chips) {
   std::optional<TrainingPlan> best;
-  const auto try_offer = [&](const Offer& offer, std::span<const Runner> runners) {
-    for (const Cluster& cluster : clusters(offer, chips)) {
-      const bool linked = cluster.chips <= 8 * chip_.chips_per_host;  // Memory still matters.
-      if (best &&
-          (ignores_limits_ || (cluster.chips > patience * best->cluster.chips && !linked))) {
-        return;
-      }
-      auto plan = best_on(offer, cluster, runners, best ? objective(request_, *best) : HUGE_VAL);
-      if (plan) best = std::move(plan);
-    }
-  };
+  // The batch is padded only where no layout shares it evenly.
+  const bool may_pad = chips || !is_power_of_two(request_.job.global_batch);
   for (const bool pads : {false, true}) {
-    // Only a count that the user chose, or an awkward batch, may leave the ranks uneven.
-    if (pads && !chips &&
-        std::has_single_bit(static_cast<std::uint64_t>(request_.job.global_batch))) {
-      break;
-    }
+    if (pads && (best || !may_pad)) break;
     pads_batch_ = pads;
-    for (const std::span<const Runner> runners : runners_by_evidence()) {
-      for (const Offer& offer : offers) try_offer(offer, runners);
-      if (best && !pads && chips) return best;
-      if (best) break;
+    for (const Offer& offer : offers) {
+      for (const Cluster& cluster : clusters(offer, chips)) {
+        auto plan = best_on(offer, cluster, best ? objective(request_, *best) : HUGE_VAL);
+        if (plan && ignores_limits_) return plan;
+        if (plan) best = std::move(plan);
+      }
     }
   }
   return best;
@@ -223,19 +214,15 @@ std::optional<TrainingPlan> TrainingSearch::best(const std::vector<Offer>& offer
 
 std::vector<TrainingPlan> TrainingSearch::by_count(const Offer& offer) {
   std::vector<TrainingPlan> plans;
-  pads_batch_ = !std::has_single_bit(static_cast<std::uint64_t>(request_.job.global_batch));
-  for (const std::span<const Runner> runners : runners_by_evidence()) {
-    double least = HUGE_VAL;
-    Count cheapest_count = chips_limit;
-    for (const Cluster& cluster : clusters(offer, {})) {
-      if (cluster.chips > 16 * cheapest_count) break;
-      auto plan = best_on(offer, cluster, runners, request_.budget ? HUGE_VAL : 2 * least);
-      if (!plan) continue;
-      if (objective(request_, *plan) < least) cheapest_count = cluster.chips;
-      least = std::min(least, objective(request_, *plan));
-      plans.push_back(std::move(*plan));
-    }
-    if (!plans.empty()) break;
+  double least = HUGE_VAL;
+  Count cheapest_count = chips_limit;
+  for (const Cluster& cluster : clusters(offer, {})) {
+    if (cluster.chips > 16 * cheapest_count) break;
+    auto plan = best_on(offer, cluster, request_.budget ? HUGE_VAL : 2 * least);
+    if (!plan) continue;
+    if (objective(request_, *plan) < least) cheapest_count = cluster.chips;
+    least = std::min(least, objective(request_, *plan));
+    plans.push_back(std::move(*plan));
   }
   return plans;
 }

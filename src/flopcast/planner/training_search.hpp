@@ -28,12 +28,10 @@ class TrainingSearch {
   };
 
   std::vector<Cluster> clusters(const Offer& offer, std::optional<Count> chips) const;
-  std::optional<TrainingPlan> best_on(const Offer& offer, const Cluster& cluster,
-                                      std::span<const Runner> runners, double to_beat);
+  std::optional<TrainingPlan> best_on(const Offer& offer, const Cluster& cluster, double to_beat);
   Seconds slowest_useful_step(const TrainingPlan& plan, double to_beat) const;
   void complete(TrainingPlan& plan) const;
   bool meets_limits(const TrainingPlan& plan) const;
-  std::vector<std::span<const Runner>> runners_by_evidence() const;
 
   const Calibration& calibration_;
   const Chip& chip_;
@@ -41,7 +39,7 @@ class TrainingSearch {
   std::optional<Format> precision_;
   Device device_;
   training::PassesCache cache_;
-  std::vector<Runner> runners_;  // Those with measurements first.
+  std::vector<Runner> runners_;
   Flops useful_;
   double parameters_;
   bool pads_batch_ = false, ignores_limits_ = false;

@@ -54,7 +54,7 @@ CollectiveOp transposed(CollectiveOp op) {
 // Adds ops to a section, with their gradients.
 class Differentiator {
  public:
-  Differentiator(const Job& job, const Device& device, Section& section, Count copies,
+  Differentiator(const Job& job, PassesCache& device, Section& section, Count copies,
                  const Layer* layer = nullptr)
       : job_(job),
         device_(device),
@@ -245,13 +245,24 @@ class Differentiator {
     Collective backward = forward;
     backward.op = transposed(forward.op);
     const Count copies = forward.op == CollectiveOp::all_to_all ? layer_->experts.top_k : 1;
-    section_.exchanges.push_back({forward, slot, effort, times_, copies});
-    section_.exchanges.push_back({backward, Slot::backward, effort, times_, copies});
-    if (gathers) section_.exchanges.push_back({forward, Slot::backward, effort, times_});
+    exchange({forward, effort, copies}, slot);
+    exchange({backward, effort, copies}, Slot::backward);
+    if (gathers) exchange({forward, effort, copies}, Slot::backward);
+  }
+
+  void exchange(const Exchange& wanted, Slot slot) {
+    const auto key = [](const Exchange& one) {
+      const Collective& c = one.collective;
+      return std::tuple(c.op, c.bytes, c.ranks, c.stride, one.effort, one.copies);
+    };
+    auto& known = section_.exchanges;
+    auto found = std::ranges::find(known, key(wanted), key);
+    if (found == known.end()) found = known.insert(found, wanted);
+    found->times[slot] += times_;
   }
 
   const Job& job_;
-  const Device& device_;
+  PassesCache& device_;
   Section& section_;
   const Layer* layer_;
   double times_;
@@ -285,31 +296,21 @@ Section connected(const Section& section, const Machine& machine, const Stack& s
                  .routed_parameters = section.routed_parameters,
                  .adapter_parameters = section.adapter_parameters};
   for (const Exchange& exchange : section.exchanges) {
-    const Seconds time = exchange.copies > 1 && stack.deduplicates_tokens
-                             ? deduplicated_time(exchange, machine)
-                             : machine.fabric.cost(exchange.collective).time;
-    priced.work[exchange.slot].time[exchange.effort] += exchange.times * time;
-    priced.work[exchange.slot].kernels += exchange.times;
+    const CollectiveCost cost = exchange.copies > 1 && stack.deduplicates_tokens
+                                    ? CollectiveCost{deduplicated_time(exchange, machine)}
+                                    : machine.fabric.cost(exchange.collective);
+    const bool remote = exchange.effort == Effort::tensor_exchange && cost.scale_out > Seconds{};
+    for (std::size_t slot = 0; slot < slot_count; ++slot) {
+      Tally& tally = priced.work.at(slot);
+      tally.time[remote ? Effort::remote_tensor_exchange : exchange.effort] +=
+          exchange.times.at(slot) * cost.time;
+      tally.kernels += exchange.times.at(slot);
+    }
   }
   return priced;
 }
 
-}  // namespace
-
-void Tally::add(const Tally& other, double times) {
-  for (std::size_t i = 0; i < effort_count; ++i) time.at(i) += times * other.time.at(i);
-  energy += times * other.energy;
-  kernels += times * other.kernels;
-  expert_matmuls += times * other.expert_matmuls;
-}
-
-bool divides(const Job& job, const Layout& layout) {
-  const bool experts_exist = layout.ep == 1 || routed_experts(*job.model) > 0;
-  return experts_exist && job.sequence_length % layout.cp == 0 &&
-         can_shard(*job.model, sharding_of(job, layout));
-}
-
-Passes price_passes(const Job& job, const Layout& layout, const Device& device) {
+Passes price_passes(const Job& job, const Layout& layout, PassesCache& device) {
   const Architecture& model = *job.model;
   const std::optional<Format> format = precision_on(device.chip(), job.precision);
   if (!format) throw NoAnswer("it has no floating-point matrix units, so it cannot train");
@@ -350,6 +351,31 @@ Passes price_passes(const Job& job, const Layout& layout, const Device& device) 
   Differentiator(job, device, passes.head, heads).add(head_ops(model, pass, tokens));
   passes.head.dense_parameters /= static_cast<double>(heads);
   return passes;
+}
+
+}  // namespace
+
+bool divides(const Job& job, const Layout& layout) {
+  const bool experts_exist = layout.ep == 1 || routed_experts(*job.model) > 0;
+  return experts_exist && job.sequence_length % layout.cp == 0 &&
+         can_shard(*job.model, sharding_of(job, layout));
+}
+
+const Passes& PassesCache::of(const Layout& layout) {
+  const std::array key{layout.tp, layout.cp, layout.ep, layout.micro_batch};
+  auto found = passes_.find(key);
+  if (found == passes_.end()) found = passes_.emplace(key, price_passes(job_, layout, *this)).first;
+  return found->second;
+}
+
+KernelCost PassesCache::cost(const Kernel& kernel) {
+  const auto* matmul = std::get_if<Matmul>(&kernel);
+  if (matmul == nullptr) return device_.cost(kernel);
+  const Count kind = 2 * bits(matmul->activations) + (matmul->routed ? 1 : 0);
+  const auto [known, is_new] =
+      matmuls_.try_emplace({matmul->m, matmul->n, matmul->k, matmul->batch, matmul->groups, kind});
+  if (is_new) known->second = device_.cost(kernel);
+  return known->second;
 }
 
 Passes connected(const Passes& passes, const Machine& machine, const Stack& stack) {

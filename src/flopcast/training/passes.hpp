@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <vector>
 
 #include "flopcast/timeline/machine.hpp"
@@ -31,17 +32,23 @@ enum class Effort : std::uint8_t {
   weight_passes,  // Over the weights of a micro-batch: copies, casts and adding up gradients.
   routing,        // All that surrounds the experts' matmuls.
   tensor_exchange,
+  remote_tensor_exchange,  // Past the scale-up domain, where no library overlaps it.
   context_exchange,
   expert_exchange,
 };
-inline constexpr std::size_t effort_count = 13;
+inline constexpr std::size_t effort_count = 14;
 
 struct Tally {
   By<Effort, Seconds, effort_count> time{};
   Joules energy;  // Of the kernels that compute.
   double kernels = 0, expert_matmuls = 0;
 
-  void add(const Tally& other, double times = 1);
+  void add(const Tally& other, double times = 1) {
+    for (std::size_t i = 0; i < effort_count; ++i) time.at(i) += times * other.time.at(i);
+    energy += times * other.energy;
+    kernels += times * other.kernels;
+    expert_matmuls += times * other.expert_matmuls;
+  }
 };
 
 // Where work is tallied: the forward pass by the tensor that it makes, and the backward pass.
@@ -59,12 +66,12 @@ enum class Slot : std::uint8_t {
 };
 inline constexpr std::size_t slot_count = 9;
 
+// One collective, and how often each slot runs it.
 struct Exchange {
   Collective collective;
-  Slot slot;
   Effort effort;
-  double times;
   Count copies = 1;  // Of each token, bound for different experts.
+  By<Slot, double, slot_count> times{};
 };
 
 // Some layers, or one end of the model, summed. Parameters are this device's before any data
@@ -91,8 +98,25 @@ struct Passes {
 // Whether the model divides as the layout's tp, cp and ep ask.
 bool divides(const Job& job, const Layout& layout);
 
-// Reads only the layout's tp, cp, ep and micro-batch.
-Passes price_passes(const Job& job, const Layout& layout, const Device& device);
+// Priced passes for one job on one chip, shared by its stacks and clusters. Not for threads.
+class PassesCache {
+ public:
+  PassesCache(const Job& job, const Device& device) : job_(job), device_(device) {}
+
+  // Reads only the layout's tp, cp, ep and micro-batch.
+  const Passes& of(const Layout& layout);
+
+  // Shardings have most of their matmuls in common.
+  KernelCost cost(const Kernel& kernel);
+
+  const Chip& chip() const { return device_.chip(); }
+
+ private:
+  const Job& job_;
+  const Device& device_;
+  std::map<std::array<Count, 4>, Passes> passes_;
+  std::map<std::array<Count, 6>, KernelCost> matmuls_;
+};
 
 // With the exchanges inside the layers priced on a cluster.
 Passes connected(const Passes& passes, const Machine& machine, const Stack& stack);

@@ -6,6 +6,7 @@ namespace flopcast::training {
 namespace {
 
 constexpr Count most_tensor_ranks = 16, most_stages = 64, most_chunks = 12, most_expert_ranks = 256;
+constexpr Count fewest_sharing_devices = 8;  // Hybrid sharding spans at least a host.
 // Beyond these, no published run gives evidence and kernels gain nothing.
 constexpr Count fewest_context_tokens = 2048, most_micro_batch_tokens = 65536;
 
@@ -84,9 +85,10 @@ class Search {
     const std::vector<Count> stages = pipelines(layout);
     if (stages.empty()) return;
     const Count fewest_ranks = devices_ / (layout.tp * layout.cp * stages.back());
-    const Count most =
-        std::min(ceil_div(job_.global_batch, fewest_ranks),
-                 ceil_div(most_micro_batch_tokens * layout.tp * layout.cp, job_.sequence_length));
+    Count most = std::min(ceil_div(job_.global_batch, fewest_ranks),
+                          ceil_div(most_micro_batch_tokens * layout.cp, job_.sequence_length));
+    // Two ranks that each split two sequences do better to take one each.
+    if (layout.cp > 1 && !pins_.cp) most = 1;
     for (Count batch = pins_.micro_batch.value_or(1); batch <= pins_.micro_batch.value_or(most);
          batch *= 2) {
       layout.micro_batch = batch;
@@ -101,11 +103,12 @@ class Search {
     Layout flat = layout;
     flat.dp = devices_ / (layout.tp * layout.cp);
     const double share = ratio(job_.global_batch, flat.dp * layout.micro_batch);
-    if (beaten(least_micro_batch_time(setup_, alone, {}) * share)) return true;
+    if (beaten(MicroBatchFloor(setup_, alone).with({}) * share)) return true;
 
     const Passes passes = connected(alone, setup_.machine, setup_.stack);
+    const MicroBatchFloor floor(setup_, passes);
     for (const Recompute& recompute : recompute_) {
-      const Seconds micro_batch_time = least_micro_batch_time(setup_, passes, recompute);
+      const Seconds micro_batch_time = floor.with(recompute);
       if (beaten(micro_batch_time * share)) continue;
       layout.recompute = recompute;
       for (const Count pp : stages) {
@@ -150,7 +153,9 @@ class Search {
       return;
     }
     // Fewer shards hold more, so once one does not fit, only whole copies are left to try.
-    for (Count fsdp = data; fsdp > 1 && split(fsdp) && fsdp % 2 == 0;) fsdp /= 2;
+    const Count fewest = std::max<Count>(2, fewest_sharing_devices / (layout.tp * layout.cp));
+    for (Count fsdp = data; fsdp > 1 && split(fsdp) && fsdp % 2 == 0 && fsdp / 2 >= fewest;)
+      fsdp /= 2;
     split(1);
   }
 
@@ -184,14 +189,6 @@ class Search {
 };
 
 }  // namespace
-
-const Passes& PassesCache::of(const Layout& layout) {
-  const std::array key{layout.tp, layout.cp, layout.ep, layout.micro_batch};
-  auto found = priced_.find(key);
-  if (found == priced_.end())
-    found = priced_.emplace(key, price_passes(job_, layout, device_)).first;
-  return found->second;
-}
 
 SearchResult search_layouts(const Setup& setup, PassesCache& cache, const SearchRules& rules) {
   return Search(setup, cache, rules).run();

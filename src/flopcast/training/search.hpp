@@ -2,26 +2,13 @@
 #pragma once
 
 #include <cmath>
-#include <map>
+
 #include <optional>
 
 #include "flopcast/training/memory.hpp"
 #include "flopcast/training/step.hpp"
 
 namespace flopcast::training {
-
-// Priced passes for one job on one chip, shared by its stacks and clusters. Not for threads.
-class PassesCache {
- public:
-  PassesCache(const Job& job, const Device& device) : job_(job), device_(device) {}
-
-  const Passes& of(const Layout& layout);
-
- private:
-  const Job& job_;
-  const Device& device_;
-  std::map<std::array<Count, 4>, Passes> priced_;
-};
 
 struct SearchRules {
   Pins pins;

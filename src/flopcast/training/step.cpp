@@ -22,30 +22,23 @@ void add(Parts& parts, const Parts& more, double times) {
   for (std::size_t i = 0; i < part_count; ++i) parts.at(i) += times * more.at(i);
 }
 
-Tally forward_of(const Section& section) {
-  Tally forward;
-  std::for_each(section.work.begin(), section.work.end() - 1,
-                [&](const Tally& tally) { forward.add(tally); });
-  return forward;
-}
-
-Tally remade(const Section& layers, const Recompute& recompute, const Stack& stack) {
-  if (recompute.attention_only) return layers.work[Slot::context];
-  Tally again;
-  if (recompute.share_of_layers == 0) return again;
-  const auto remake = [&](Slot slot, Tensor tensor) {
-    if (recompute.saved.has(tensor) || recompute.offloaded.has(tensor)) return;
-    again.add(layers.work[slot], recompute.share_of_layers);
+// How much of each slot's forward work is done again.
+By<Slot, double, slot_count> remade(const Recompute& recompute, const Stack& stack) {
+  const auto unless_kept = [&](Tensor tensor) {
+    return recompute.saved.has(tensor) || recompute.offloaded.has(tensor)
+               ? 0
+               : recompute.share_of_layers;
   };
-  again.add(layers.work[Slot::glue], recompute.share_of_layers);
-  remake(Slot::qkv, Tensor::qkv);
-  remake(Slot::context, Tensor::context);
-  remake(Slot::out, Tensor::out);
-  remake(Slot::mlp_in, Tensor::mlp_in);
-  remake(Slot::mlp_out, Tensor::mlp_out);
+  By<Slot, double, slot_count> again{};
+  again[Slot::glue] = recompute.share_of_layers;
+  again[Slot::qkv] = unless_kept(Tensor::qkv);
+  again[Slot::context] = recompute.attention_only ? 1 : unless_kept(Tensor::context);
+  again[Slot::out] = unless_kept(Tensor::out);
+  again[Slot::mlp_in] = unless_kept(Tensor::mlp_in);
+  again[Slot::mlp_out] = unless_kept(Tensor::mlp_out);
   if (!stack.skips_unused_recompute) {
-    remake(Slot::unused_out, Tensor::out);
-    remake(Slot::unused_mlp_out, Tensor::mlp_out);
+    again[Slot::unused_out] = again[Slot::out];
+    again[Slot::unused_mlp_out] = again[Slot::mlp_out];
   }
   return again;
 }
@@ -63,6 +56,7 @@ Parts timed(const Tally& tally, const StepFit& fit) {
   parts[Part::tensor_exchange] =
       exposed(of(Effort::tensor_exchange), parts[Part::matmuls] + of(Effort::experts),
               1 - fit.tensor_exposed);
+  parts[Part::tensor_exchange] += of(Effort::remote_tensor_exchange);
   parts[Part::context_exchange] =
       exposed(of(Effort::context_exchange), parts[Part::attention], 1 - fit.tensor_exposed);
   parts[Part::expert_exchange] =
@@ -77,8 +71,15 @@ struct Trip {
   Tally work;
 };
 
-Trip trip(const Section& section, const Tally& again, const StepFit& fit) {
-  Trip made{.work = forward_of(section)};
+Trip trip(const Section& section, const By<Slot, double, slot_count>& remade, const StepFit& fit) {
+  Trip made;
+  Tally again;
+  for (std::size_t slot = 0; slot < static_cast<std::size_t>(Slot::backward); ++slot) {
+    const Tally& work = section.work.at(slot);
+    if (work.kernels == 0) continue;
+    made.work.add(work);
+    if (remade.at(slot) > 0) again.add(work, remade.at(slot));
+  }
   made.parts = timed(made.work, fit);
   made.forward = total(made.parts);
   add(made.parts, timed(section.work[Slot::backward], fit), 1);
@@ -225,7 +226,7 @@ Step step(const Setup& setup, const Passes& passes, const Layout& layout) {
   const auto micro_batches = static_cast<double>(layout.micro_batches(setup.job.global_batch));
   const StateTraffic state(setup, passes, layout);
 
-  Trip layers = trip(passes.layers, remade(passes.layers, layout.recompute, setup.stack), fit);
+  Trip layers = trip(passes.layers, remade(layout.recompute, setup.stack), fit);
   Trip head = trip(passes.head, {}, fit), embedding = trip(passes.embedding, {}, fit);
   const Seconds forward = (layers.forward + head.forward) / stages;
   const Seconds backward = (layers.backward + head.backward) / stages;
@@ -288,11 +289,22 @@ Step step(const Setup& setup, const Passes& passes, const Layout& layout) {
   return result;
 }
 
-Seconds least_micro_batch_time(const Setup& setup, const Passes& passes,
-                               const Recompute& recompute) {
-  const Tally again = remade(passes.layers, recompute, setup.stack);
-  return total(trip(passes.layers, again, setup.fit).parts) +
-         total(trip(passes.head, {}, setup.fit).parts);
+MicroBatchFloor::MicroBatchFloor(const Setup& setup, const Passes& passes) : stack_(setup.stack) {
+  const StepFit& fit = setup.fit;
+  auto least = fit.slowdown;
+  least[Effort::tensor_exchange] *= fit.tensor_exposed;
+  least[Effort::context_exchange] *= fit.tensor_exposed;
+  least[Effort::expert_exchange] *= fit.expert_exposed;
+  const auto floor = [&](const Tally& tally) {
+    return std::inner_product(tally.time.begin(), tally.time.end(), least.begin(), Seconds{});
+  };
+  std::ranges::transform(passes.layers.work, slots_.begin(), floor);
+  once_ = std::accumulate(slots_.begin(), slots_.end(), Seconds{}) +
+          floor(passes.head.work[Slot::glue]) + floor(passes.head.work[Slot::backward]);
+}
+
+Seconds MicroBatchFloor::with(const Recompute& recompute) const {
+  return std::inner_product(slots_.begin(), slots_.end(), remade(recompute, stack_).begin(), once_);
 }
 
 Seconds least_step_time(const Setup& setup, Seconds micro_batch_time, const Layout& layout) {

@@ -45,9 +45,18 @@ struct Setup {
 // `passes` are those of the layout, connected on the setup's cluster.
 Step step(const Setup& setup, const Passes& passes, const Layout& layout);
 
-// One micro-batch through the whole model, with nothing but its kernels and its own exchanges.
-Seconds least_micro_batch_time(const Setup& setup, const Passes& passes,
-                               const Recompute& recompute);
+// The least that one micro-batch takes through the whole model, for pruning a search.
+class MicroBatchFloor {
+ public:
+  MicroBatchFloor(const Setup& setup, const Passes& passes);
+
+  Seconds with(const Recompute& recompute) const;
+
+ private:
+  const Stack& stack_;
+  By<Slot, Seconds, slot_count> slots_{};
+  Seconds once_;
+};
 
 // No layout with this micro-batch time, batch and pipeline has a shorter step.
 Seconds least_step_time(const Setup& setup, Seconds micro_batch_time, const Layout& layout);
