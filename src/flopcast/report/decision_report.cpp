@@ -37,11 +37,10 @@ std::string chips_of(const Problem& problem, const CostedOption& option) {
   std::vector<std::string> chips;
   for (const Placement& placement : option.placements) {
     const Supply* supply = supply_of(problem, placement);
-    std::string chip = supply != nullptr ? supply->chip->id : "API";
-    if (!is_backed(problem, placement)) chip += " (unmeasured)";
+    const std::string chip = supply != nullptr ? supply->chip->id : "API";
     if (std::ranges::count(chips, chip) == 0) chips.push_back(chip);
   }
-  return join(chips);
+  return join(chips) + (option.backed ? "" : " (unmeasured)");
 }
 
 Grid options_grid(const Decision& decision) {

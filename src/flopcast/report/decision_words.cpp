@@ -61,24 +61,46 @@ std::string payback_of(const Decision& decision) {
   return text + '.';
 }
 
+std::string chance(double probability) {
+  if (probability > 0.99) return "over 99%";
+  return probability < 0.01 ? "under 1%" : fmt::format("{:.0f}%", 100 * probability);
+}
+
+std::string unbacked_chips(const Problem& problem, const CostedOption& option) {
+  std::vector<std::string> chips;
+  for (const Placement& placement : option.placements) {
+    if (is_backed(problem, placement)) continue;
+    const std::string one = fmt::format("{} on {}", sizing_of(problem, placement).stack,
+                                        supply_of(problem, placement)->chip->id);
+    if (std::ranges::count(chips, one) == 0) chips.push_back(one);
+  }
+  return join(chips, " or ");
+}
+
 std::string certainty_of(const Decision& decision) {
   constexpr double convincing = 0.7;
   const Ranking& ranking = decision.ranking;
-  const CostedOption& winner = ranking.winner();
+  const CostedOption &winner = ranking.winner(), &cheapest = ranking.options.front();
+  if (&winner != &cheapest) {
+    return fmt::format(
+        "\"{}\" is forecast to cost less, {}, and is {} likely to be the cheapest, but no "
+        "published run backs {}: measure that before you choose.",
+        cheapest.strategy.name, show(cheapest.cost.value), chance(cheapest.probability),
+        unbacked_chips(decision.problem, cheapest));
+  }
   std::string text;
   if (ranking.options.size() > 1) {
-    text = fmt::format("It is {} likely to be the cheapest.",
-                       winner.probability > 0.99 ? "over 99%" : show_percent(winner.probability));
+    text = fmt::format("It is {} likely to be the cheapest.", chance(winner.probability));
   }
   if (!winner.backed) {
-    return text + " No published run backs all of its chips and stacks: measure before you commit.";
+    return text + fmt::format(" No published run backs {}: measure it before you commit.",
+                              unbacked_chips(decision.problem, winner));
   }
   if (ranking.options.size() == 1 || winner.probability >= convincing) return text;
   const CostedOption& rival = *std::ranges::max_element(
-      ranking.options, {}, [&](const auto& one) { return &one == &winner ? -1 : one.probability; });
-  return text + fmt::format(" To settle it against \"{}\" ({}{}), time a short run on each{}.",
-                            rival.strategy.name, show_percent(rival.probability),
-                            rival.backed ? "" : ", never measured",
+      ranking.options.begin() + 1, ranking.options.end(), {}, &CostedOption::probability);
+  return text + fmt::format(" To settle it against \"{}\" ({}), time a short run of each plan{}.",
+                            rival.strategy.name, chance(rival.probability),
                             rival.bill.migration.weeks() != winner.bill.migration.weeks()
                                 ? " and check the effort of moving"
                                 : "");
