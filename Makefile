@@ -3,9 +3,8 @@ JOBS ?= $(shell nproc)
 SHARED ?= $(abspath ../shared)
 VENV ?= .venv
 CLANG_TIDY ?= clang-tidy
-SOURCES = $(shell git ls-files '*.cpp' '*.hpp')
 
-.PHONY: all test test-python lint sanitize benchmark clean
+.PHONY: all test test-python lint clean
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target flopcast
@@ -17,6 +16,27 @@ $(BUILD)/build.ninja:
 test: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+
+$(VENV)/bin/pip:
+	scripts/install-packages python3-dev python3-venv
+	python3 -m venv $(VENV)
+
+# The installed package, and the suites that need JAX, PyTorch, TensorFlow, a model or a browser.
+test-python: all $(VENV)/bin/pip
+	scripts/install-packages $$(cat scripts/packages-browser.txt)
+	$(VENV)/bin/pip install --quiet --no-compile '.[frameworks]'
+	FLOPCAST_SHARED=$(SHARED) $(VENV)/bin/python -m pytest -ra tests/python tests/frameworks
+
+lint: $(BUILD)/build.ninja $(VENV)/bin/pip
+	scripts/install-packages clang-format clang-tidy
+	$(VENV)/bin/pip install --quiet ruff mypy numpy nanobind
+	git ls-files '*.cpp' '*.hpp' | xargs clang-format --dry-run --Werror
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/mypy
+	cmake -S . -B $(BUILD)/lint -G Ninja -DFLOPCAST_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
+	git ls-files '*.cpp' | xargs -P $(JOBS) -n 4 $(CLANG_TIDY) -p $(BUILD)/lint --quiet \
+	  --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-error
 
 clean:
 	rm -rf $(BUILD)
