@@ -51,6 +51,8 @@ if(CURL_DOWNLOADED)
   set(CURL_INCLUDE_DIRS ${CURL_DOWNLOADED}/include)
 endif()
 
+include(${CMAKE_CURRENT_LIST_DIR}/ArrayLibraries.cmake)
+
 if(FLOPCAST_TESTS)
   flopcast_library(GTest https://github.com/google/googletest.git release-1.12.1)
   flopcast_library(rapidcheck https://github.com/emil-e/rapidcheck.git 08b5058)

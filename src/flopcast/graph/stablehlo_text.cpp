@@ -9,6 +9,7 @@
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/text.hpp"
 #include "flopcast/graph/attributes.hpp"
+#include "flopcast/graph/stablehlo_settings.hpp"
 
 namespace flopcast {
 namespace {
@@ -311,6 +312,8 @@ void translate_operation(std::string_view operation, std::string_view text,
   }
   Translator attributes(text, instruction, module);
   attributes.common();
+  add_value_settings(
+      text, [&](auto key) { return attributes.get(key); }, instruction, module);
   switch (instruction.opcode) {
     case Opcode::parameter:
     case Opcode::unknown:

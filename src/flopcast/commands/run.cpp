@@ -1,0 +1,109 @@
+#include <algorithm>
+
+#include "flopcast/catalog/offer_filter.hpp"
+#include "flopcast/commands/catalog_options.hpp"
+#include "flopcast/compiler/compile.hpp"
+#include "flopcast/compiler/source.hpp"
+#include "flopcast/core/error.hpp"
+#include "flopcast/execute/arguments.hpp"
+#include "flopcast/graph/reader.hpp"
+#include "flopcast/profile/profile.hpp"
+#include "flopcast/report/run_report.hpp"
+
+namespace flopcast {
+namespace {
+
+Target stack_on(const Arguments& arguments, const Module& program, const Chip& chip) {
+  const auto named = arguments.text("stack");
+  const CompilerStack& stack = named ? find_compiler_stack(*named) : usual_stack(program, chip);
+  if (!stack.runs_on(chip)) refuse("--stack {} does not run on {}", stack.name, chip.id);
+  return {.chip = &chip, .stack = &stack};
+}
+
+std::vector<Arithmetic> arithmetics_from(const Arguments& arguments, const Platform& platform) {
+  std::vector<Arithmetic> chosen;
+  for (const std::string& name : arguments.words("precision"))
+    chosen.push_back(find_arithmetic(name, platform));
+  if (chosen.size() > 1 && arguments.flag("no-compare"))
+    refuse("--no-compare runs one --precision, not {}", chosen.size());
+  return chosen.empty() ? arithmetics_of(platform) : chosen;
+}
+
+std::optional<Offer> cheapest_offer(const Arguments& arguments, const Catalog& catalog,
+                                    const Chip& chip) {
+  std::vector<Offer> offers = matching_offers(
+      catalog, {.providers = arguments.words("provider"),
+                .terms = {parse_term(arguments.text("term").value_or("on-demand"))}});
+  std::erase_if(offers, [&](const Offer& offer) { return offer.chip != chip.id; });
+  if (offers.empty()) return std::nullopt;
+  return *std::ranges::min_element(offers, {}, &Offer::price);
+}
+
+Document run(const Arguments& arguments) {
+  const Catalog catalog = catalog_from(arguments);
+  const Chip& chip = catalog.chip(*arguments.text("chip"));
+  RunSetting setting{.offer = cheapest_offer(arguments, catalog, chip),
+                     .outputs = arguments.text("outputs")};
+  if (setting.outputs) check_array_path(*setting.outputs);
+  const Module program = read_program_file(*arguments.text("program"));
+  const Target target = stack_on(arguments, program, chip);
+  const FormatRequest request{
+      .program = program,
+      .target = target,
+      .arithmetics = arithmetics_from(arguments, {chip, *target.stack, is_training(program)}),
+      .tolerance = arguments.number("tolerance").value_or(usual_tolerance),
+      .compares = !arguments.flag("no-compare"),
+      .repeats = arguments.count("repeat").value_or(1),
+      .price = setting.offer ? std::optional(setting.offer->price) : std::nullopt,
+      .forecast = [&](const Target& format) {
+        return profile_program(program, format, catalog.calibration).time;
+      }};
+  if (request.tolerance >= 1)
+    refuse("--tolerance is a share of the results' size: write 1% or 0.01");
+  BoundArguments bound =
+      bind_arguments(program, arguments.texts("inputs"), arguments.flag("random-inputs"));
+  setting.random_inputs = bound.random;
+  const FormatStudy study = study_formats(request, bound.values);
+  if (setting.outputs) {
+    std::vector<NamedArray> arrays;
+    for (const Tensor& result : study.results)
+      arrays.push_back({fmt::format("arr_{}", arrays.size()), result});
+    write_arrays(*setting.outputs, arrays);
+  }
+  Document document = run_report(request, study, setting);
+  document.warnings = std::move(bound.warnings);
+  document.failed_check = arguments.has("tolerance") && request.compares && !study.recommended;
+  return document;
+}
+
+}  // namespace
+
+Command run_program_command() {
+  using enum Option::Kind;
+  return {
+      "run", "Run a program in a chip's arithmetic: each format's error, time and cost",
+      "flopcast run model.hlo --chip v6e --inputs inputs.npz --inputs weights.safetensors",
+      combined(
+          {{{"program", "FILE", "HLO or StableHLO text", positional, true},
+            {"chip", "NAME", "Whose arithmetic to compute in", value, true},
+            {"inputs", "FILE",
+             "Arrays by name, or as arr_0, arr_1 ... (.npz, .npy, safetensors); may be repeated",
+             list},
+            {"random-inputs", "", "Make up the inputs that are not given", flag},
+            {"outputs", "FILE", "Write the first format's results (.npz, .safetensors)"},
+            {"precision", "FORMAT",
+             "default, fp32, tf32, bf16x3, bf16, fp16, fp8, e5m2, mxfp8, int8, fp4, mxfp4; add "
+             ":tensor, :channel or :block for the scales. All of the chip's by default",
+             list},
+            {"tolerance", "SHARE",
+             "The error that is acceptable (default 1%); exit status 3 if no format meets it"},
+            {"stack", "NAME", "xla, torch-compile, torch-eager or tensorrt"},
+            {"no-compare", "", "Only compute the results: no fp64 run, and no forecast", flag},
+            {"repeat", "N", "Run each format N times, and report this machine's best time"},
+            {"provider", "NAME", "Price at these providers only", list},
+            {"term", "TERM", "on-demand (the default), spot, flex, 1-year or 3-year"}},
+           catalog_options()}),
+      run};
+}
+
+}  // namespace flopcast
