@@ -27,7 +27,8 @@ constexpr Fitted<ChipFit> chip_parameters[] = {
 // How a stack is built, which its releases share.
 struct StackFit {
   double streaming, casts, weights, routing, optimizer;
-  double tensor_exposed, weights_exposed, gradients_exposed, offload_exposed, sends_exposed;
+  double tensor_exposed, context_exposed, weights_exposed, gradients_exposed, offload_exposed,
+      sends_exposed;
   double network, jitter, step_ms, kernel_us;
 };
 
@@ -43,7 +44,9 @@ constexpr Fitted<StackFit> stack_parameters[] = {
     {&StackFit::optimizer,
      {"optimizer_passes", 1.3, 1, 6, 0.2, "Passes over the state for one update"}},
     {&StackFit::tensor_exposed,
-     {"tensor_exposed", 0.5, 0.15, 1, 0.25, "Share of tensor and context exchanges not hidden"}},
+     {"tensor_exposed", 0.5, 0.15, 1, 0.25, "Share of tensor exchanges not hidden"}},
+    {&StackFit::context_exposed,
+     {"context_exposed", 0.3, 0.05, 1, 0.3, "Share of context exchanges not hidden"}},
     {&StackFit::weights_exposed,
      {"weights_exposed", 0.3, 0.05, 1, 0.3, "Share of sharded weights' traffic not hidden"}},
     {&StackFit::gradients_exposed,
@@ -167,6 +170,7 @@ StepFit step_fit(const Calibration& calibration, const Chip& chip, const Softwar
               .expert_exposed = exposed(release.expert_exchange),
               .weights_exposed = exposed(stack.weights_exposed),
               .gradients_exposed = exposed(stack.gradients_exposed),
+              .context_exposed = exposed(stack.context_exposed),
               .offload_exposed = stack.offload_exposed,
               .sends_exposed = exposed(stack.sends_exposed),
               .optimizer_slowdown = stack.optimizer,

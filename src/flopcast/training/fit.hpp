@@ -27,7 +27,7 @@ struct StepFit {
   By<Effort, double, effort_count> slowdown{};  // Over kernels and collectives timed alone.
   // The share of a transfer that stays exposed although there is enough work to hide it.
   double tensor_exposed = 1, expert_exposed = 1, weights_exposed = 1, gradients_exposed = 1;
-  double offload_exposed = 1, sends_exposed = 1;
+  double context_exposed = 1, offload_exposed = 1, sends_exposed = 1;
   double optimizer_slowdown = 1;
   double network_slowdown = 1;  // For each doubling of the slices or domains that share it.
   double jitter = 0;

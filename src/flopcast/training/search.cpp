@@ -121,12 +121,11 @@ class Search {
     return true;
   }
 
-  // Interleaving needs a layer for each chunk, where the embedding and the head may count as two,
-  // and micro-batches in multiples of the stages.
+  // Interleaving needs chunks of nearly equal depth, and micro-batches in multiples of the stages.
   bool can_interleave(const Layout& layout, Count layers) const {
     if (layout.vp == 1 || pins_.vp) return true;
     const Count chunks = layout.pp * layout.vp;
-    return layout.pp > 1 && round_up(layers, chunks) - layers <= 3 &&
+    return layout.pp > 1 && round_up(layers, chunks) - layers <= std::max<Count>(3, layout.pp) &&
            layout.micro_batches(job_.global_batch) % layout.pp == 0;
   }
 

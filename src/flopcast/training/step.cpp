@@ -58,7 +58,7 @@ Parts timed(const Tally& tally, const StepFit& fit) {
               1 - fit.tensor_exposed);
   parts[Part::tensor_exchange] += of(Effort::remote_tensor_exchange);
   parts[Part::context_exchange] =
-      exposed(of(Effort::context_exchange), parts[Part::attention], 1 - fit.tensor_exposed);
+      exposed(of(Effort::context_exchange), parts[Part::attention], 1 - fit.context_exposed);
   parts[Part::expert_exchange] =
       exposed(of(Effort::expert_exchange), compute, 1 - fit.expert_exposed);
   return parts;
@@ -293,7 +293,7 @@ MicroBatchFloor::MicroBatchFloor(const Setup& setup, const Passes& passes) : sta
   const StepFit& fit = setup.fit;
   auto least = fit.slowdown;
   least[Effort::tensor_exchange] *= fit.tensor_exposed;
-  least[Effort::context_exchange] *= fit.tensor_exposed;
+  least[Effort::context_exchange] *= fit.context_exposed;
   least[Effort::expert_exchange] *= fit.expert_exposed;
   const auto floor = [&](const Tally& tally) {
     return std::inner_product(tally.time.begin(), tally.time.end(), least.begin(), Seconds{});
