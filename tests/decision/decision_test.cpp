@@ -8,6 +8,7 @@
 
 #include "flopcast/decision/scenario_file.hpp"
 #include "flopcast/model/memory.hpp"
+#include "flopcast/planner/training_plan.hpp"
 #include "support/support.hpp"
 
 namespace flopcast {
@@ -251,6 +252,41 @@ TEST(Flips, AnApiWinsAtLowVolume) {
   EXPECT_FALSE(decision.ranking.options[1].bill.energy);
   EXPECT_NEAR(break_even(decision, BreakEven::Kind::api_price), 40 / 72.0, 0.001);
   EXPECT_NEAR(break_even(decision, BreakEven::Kind::traffic), 4 / 0.72, 0.2);
+}
+
+TEST(Forecasts, ARunMayTakePartOfAMachineThatIsOwned) {
+  const Decision decision =
+      decide(scenario(one_run + flat_traffic +
+                      "[[owned]]\nchip='h100'\nchips=8\n"
+                      "[constraints]\npremises='on-premises'\nchips=['h100']\n"),
+             builtin_catalog());
+  EXPECT_USD(decision.ranking.winner().bill.purchases, 0);
+  EXPECT_EQ(decision.ranking.ruled_out.at(0).reason,
+            "the work must stay on-premises, and TPUs are only rented");
+}
+
+TEST(Forecasts, ASingleRunCostsWhatTheTrainingPlannerSays) {
+  const Scenario one =
+      scenario("[[training]]\nmodel='llama-3.1-8b'\ntokens='100B'\n[constraints]\nchips=['v6e']\n");
+  const TrainingRequest request{.job = usual_job(*one.workloads[0].model, false),
+                                .tokens = 100'000'000'000,
+                                .deadline = 30 * unit::day};
+  const TrainingPlan plan = plan_training(builtin_catalog(), {.chips = {"v6e"}}, request).plans[0];
+  EXPECT_USD(decide(one, builtin_catalog()).ranking.winner().bill[Item::on_demand],
+             plan.cost.value.value());
+}
+
+TEST(Forecasts, RolloutsAddToTheUpdatesAndStragglersToTheRollouts) {
+  const auto cost = [](const std::string& work) {
+    return decide(scenario(work + "model='llama-3.2-1b'\n[constraints]\nchips=['h100']\n"),
+                  builtin_catalog())
+        .ranking.winner()
+        .bill[Item::on_demand];
+  };
+  const std::string rl = "[[rl]]\nrollouts='1M'\ninput=48\noutput=2000\n";
+  EXPECT_GT(cost(rl), cost(rl + "asynchronous=true\n"));
+  EXPECT_GT(cost(rl + "asynchronous=true\n"),
+            cost("[[training]]\ntokens='2.048B'\nseq_len=2048\n") * 1.6);
 }
 
 TEST(Scenarios, MistakesAreRefusedByField) {

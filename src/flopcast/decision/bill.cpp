@@ -9,22 +9,11 @@
 
 #include "flopcast/core/show.hpp"
 #include "flopcast/decision/fleet.hpp"
+#include "flopcast/decision/usage.hpp"
 #include "flopcast/planner/market.hpp"
 
 namespace flopcast {
 namespace {
-
-void add_fleets(Bill& bill, const Problem& problem, const Placements& placements) {
-  std::map<std::pair<std::size_t, Term>, std::vector<Usage>> fleets;
-  for (std::size_t supply = 0; supply < problem.supplies.size(); ++supply) {
-    if (!problem.supplies[supply].holdings.empty()) fleets[{supply, Term::on_demand}];
-  }
-  for (const Placement& placement : placements) {
-    const auto supply = sizing_of(problem, placement).supply;
-    if (supply) fleets[{*supply, placement.term}].push_back(usage_of(problem, placement));
-  }
-  for (const auto& [key, usages] : fleets) add_fleet(bill, problem, key.first, key.second, usages);
-}
 
 void check_quotas(Bill& bill, const Problem& problem) {
   for (const Fleet& fleet : bill.fleets) {
@@ -69,42 +58,52 @@ Dollars egress(const Scenario& scenario, std::string_view from, std::string_view
   return Dollars(free ? 0 : scenario.data.egress_usd_per_gb * (size / unit::GB));
 }
 
-// Data is copied once from today's provider, and each run's weights to wherever they are served.
-void add_data(Bill& bill, const Problem& problem, const Placements& placements,
-              const Placement& placement) {
+// Answers go to users, and training data is copied once from today's provider.
+void add_data(Bill& bill, const Problem& problem, const Placement& placement) {
   const Scenario& scenario = problem.scenario;
   const Workload& workload = scenario.workloads[placement.workload];
   const Sizing& sizing = sizing_of(problem, placement);
   const std::string& provider = supply_of(problem, placement)->offer.provider;
-  Bytes stored = sizing.weights;
   if (const Service* service = workload.service()) {
     const Bytes answer(scenario.data.bytes_per_token_sent * static_cast<double>(service->output));
     pay_by_request(bill, Item::egress, scenario, placement, egress(scenario, provider, "", answer));
   }
   if (placement.leaves_in_month) return;
-  if (workload.runs() != nullptr) {
-    const Runs& runs = *workload.runs();
-    stored = runs.data + sizing.checkpoint * scenario.data.checkpoints_kept;
-    bill.pay(Item::egress, egress(scenario, scenario.team.provider, provider, runs.data),
+  Bytes stored = sizing.weights;
+  if (const Runs* runs = workload.runs()) {
+    stored = runs->data + sizing.checkpoint * scenario.data.checkpoints_kept;
+    bill.pay(Item::egress, egress(scenario, scenario.team.provider, provider, runs->data),
              std::max(placement.first_month, scenario.month_of(workload.start)));
-    std::set<std::string_view> servers;
-    for (const Placement& other : placements) {
-      const Workload& served = scenario.workloads[other.workload];
-      const Supply* supply = supply_of(problem, other);
-      if (other.leaves_in_month || served.service() == nullptr ||
-          served.model->name != workload.model->name)
-        continue;
-      servers.insert(supply != nullptr ? std::string_view(supply->offer.provider) : "");
-    }
-    for (const std::string_view server : servers) {
-      const Bytes sent = sizing.weights * static_cast<double>(runs.count);
-      bill.pay_evenly(Item::egress, egress(scenario, provider, server, sent), scenario,
-                      workload.start, scenario.horizon);
-    }
   }
   const double gb_months = stored / unit::GB * ((scenario.horizon - workload.start) / unit::month);
   bill.pay_evenly(Item::storage, Dollars(scenario.data.usd_per_gb_month * gb_months), scenario,
                   workload.start, scenario.horizon);
+}
+
+// Each run's weights go to every other provider that serves its model.
+void add_weight_copies(Bill& bill, const Problem& problem, const Placements& placements) {
+  const Scenario& scenario = problem.scenario;
+  for (const Placement& placement : placements) {
+    const Workload& trained = scenario.workloads[placement.workload];
+    if (trained.runs() == nullptr || placement.leaves_in_month) continue;
+    std::set<std::string_view> servers;
+    for (const Placement& other : placements) {
+      const Workload& served = scenario.workloads[other.workload];
+      if (other.leaves_in_month || served.service() == nullptr ||
+          served.model->name != trained.model->name) {
+        continue;
+      }
+      const Supply* supply = supply_of(problem, other);
+      servers.insert(supply != nullptr ? std::string_view(supply->offer.provider) : "");
+    }
+    const Bytes sent =
+        sizing_of(problem, placement).weights * static_cast<double>(trained.runs()->count);
+    Dollars cost;
+    for (const std::string_view server : servers) {
+      cost += egress(scenario, supply_of(problem, placement)->offer.provider, server, sent);
+    }
+    bill.pay_evenly(Item::egress, cost, scenario, trained.start, scenario.horizon);
+  }
 }
 
 void add_migration(Bill& bill, const Problem& problem, const Placements& placements) {
@@ -135,6 +134,24 @@ void add_migration(Bill& bill, const Problem& problem, const Placements& placeme
 
 Dollars Bill::total() const { return std::accumulate(items.begin(), items.end(), Dollars{}); }
 
+void Bill::add(const Bill& part) {
+  std::ranges::transform(items, part.items, items.begin(), std::plus());
+  std::ranges::transform(monthly, part.monthly, monthly.begin(), std::plus());
+  failures += part.failures;
+  idle += part.idle;
+  purchases += part.purchases;
+  if (energy && part.energy) {
+    *energy = {energy->value + part.energy->value, energy->low + part.energy->low,
+               energy->high + part.energy->high};
+  } else {
+    energy.reset();
+  }
+  carbon_kg =
+      carbon_kg && part.carbon_kg ? std::optional(*carbon_kg + *part.carbon_kg) : std::nullopt;
+  fleets.insert(fleets.end(), part.fleets.begin(), part.fleets.end());
+  if (shortage.empty()) shortage = part.shortage;
+}
+
 void Bill::pay(Item item, Dollars amount, Count month) {
   (*this)[item] += amount;
   monthly[static_cast<std::size_t>(month)] += amount;
@@ -152,20 +169,54 @@ void Bill::pay_evenly(Item item, Dollars amount, const Scenario& scenario, Secon
   }
 }
 
-Bill bill_for(const Problem& problem, const Placements& placements) {
-  const Scenario& scenario = problem.scenario;
-  Bill bill{.monthly = std::vector<Dollars>(static_cast<std::size_t>(scenario.months()))};
-  add_fleets(bill, problem, placements);
-  check_quotas(bill, problem);
-  for (const Placement& placement : placements) {
-    if (supply_of(problem, placement) != nullptr) {
-      add_data(bill, problem, placements, placement);
-    } else {
-      add_api(bill, scenario, placement);
-    }
+Bill Biller::blank() const {
+  return {.monthly = std::vector<Dollars>(static_cast<std::size_t>(problem_.scenario.months()))};
+}
+
+const Bill& Biller::fleet(const Chips& chips, const Placements& sharing) {
+  const auto [entry, is_new] = fleets_.try_emplace({chips, sharing});
+  if (is_new) {
+    entry->second = blank();
+    add_fleet(entry->second, problem_, chips.first, chips.second, sharing);
   }
-  add_migration(bill, problem, placements);
+  return entry->second;
+}
+
+const Bill& Biller::own_part(const Placement& placement) {
+  const auto [entry, is_new] = own_parts_.try_emplace(placement);
+  if (!is_new) return entry->second;
+  Bill& part = entry->second = blank();
+  if (supply_of(problem_, placement) != nullptr) {
+    add_data(part, problem_, placement);
+  } else {
+    add_api(part, problem_.scenario, placement);
+  }
+  return part;
+}
+
+Bill Biller::bill(const Placements& placements) {
+  Bill bill = blank();
+  std::map<Chips, Placements> sharers;
+  for (std::size_t supply = 0; supply < problem_.supplies.size(); ++supply) {
+    if (!problem_.supplies[supply].holdings.empty()) sharers[{supply, Term::on_demand}];
+  }
+  for (const Placement& placement : placements) {
+    bill.add(own_part(placement));
+    const auto supply = sizing_of(problem_, placement).supply;
+    if (supply) sharers[{*supply, placement.term}].push_back(placement);
+  }
+  for (auto& [chips, sharing] : sharers) {
+    std::ranges::sort(sharing, {}, &Placement::workload);
+    bill.add(fleet(chips, sharing));
+  }
+  check_quotas(bill, problem_);
+  add_weight_copies(bill, problem_, placements);
+  add_migration(bill, problem_, placements);
   return bill;
+}
+
+Bill bill_for(const Problem& problem, const Placements& placements) {
+  return Biller(problem).bill(placements);
 }
 
 Seconds moving_time(const Bill& bill, const Scenario& scenario) {

@@ -1,6 +1,8 @@
 // What a set of placements costs over the horizon, item by item and month by month.
 #pragma once
 
+#include <map>
+
 #include "flopcast/decision/problem.hpp"
 #include "flopcast/economics/reservation.hpp"
 
@@ -56,12 +58,32 @@ struct Bill {
   Dollars operator[](Item item) const { return items[static_cast<std::size_t>(item)]; }
   Dollars total() const;
 
+  void add(const Bill& part);
   void pay(Item item, Dollars amount, Count month);
   void pay_evenly(Item item, Dollars amount, const Scenario& scenario, Seconds from, Seconds to);
 };
 
 // Commitments already held are paid for, whatever is placed on them.
 Bill bill_for(const Problem& problem, const Placements& placements);
+
+// Bills many sets of placements, and works out each part that they share once. Not for threads.
+class Biller {
+ public:
+  explicit Biller(const Problem& problem) : problem_(problem) {}
+
+  Bill bill(const Placements& placements);
+
+ private:
+  using Chips = std::pair<std::size_t, Term>;  // A supply, on a term.
+
+  const Bill& fleet(const Chips& chips, const Placements& sharing);
+  const Bill& own_part(const Placement& placement);
+  Bill blank() const;
+
+  const Problem& problem_;
+  std::map<std::pair<Chips, Placements>, Bill> fleets_;
+  std::map<Placement, Bill> own_parts_;
+};
 
 // How long the team's engineers take over the bill's migration.
 Seconds moving_time(const Bill& bill, const Scenario& scenario);

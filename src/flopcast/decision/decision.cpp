@@ -56,9 +56,8 @@ Decision decide(Problem problem) {
     throw NoAnswer(message);
   }
   add_ranges(ranking, decision.problem);
-  report_progress("Costing the options", 0.2);
   decision.flips = find_flips(decision.problem, ranking);
-  report_progress("Costing the options", 0.8);
+  report_progress("Trying spot capacity and unmeasured chips", 0);
   decision.relaxations = relaxations_of(decision.problem, ranking.winner().cost.value);
   return decision;
 }

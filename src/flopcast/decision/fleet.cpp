@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "flopcast/decision/usage.hpp"
 #include "flopcast/economics/billing.hpp"
 
 namespace flopcast {
@@ -168,46 +169,45 @@ void add_energy(Bill& bill, const Scenario& scenario, const Supply& supply, Seco
     bill.pay_evenly(Item::power, cost / supply.site.pue, scenario, {}, scenario.horizon);
     bill.pay_evenly(Item::cooling, cost - cost / supply.site.pue, scenario, {}, scenario.horizon);
   }
-  if (!has_power_figure(*supply.chip)) bill.energy.reset();
-  if (bill.energy) {
-    *bill.energy = {bill.energy->value + meter.value, bill.energy->low + meter.low,
-                    bill.energy->high + meter.high};
-  }
-  const auto carbon = supply.site.carbon_kg(meter.value);
-  if (!carbon || !bill.energy) bill.carbon_kg.reset();
-  if (bill.carbon_kg) *bill.carbon_kg += *carbon;
+  const bool known = has_power_figure(*supply.chip);
+  bill.energy = known ? std::optional(meter) : std::nullopt;
+  bill.carbon_kg = known ? supply.site.carbon_kg(meter.value) : std::nullopt;
 }
 
 }  // namespace
 
 void add_fleet(Bill& bill, const Problem& problem, std::size_t index, Term term,
-               const std::vector<Usage>& usages) {
+               const Placements& sharing) {
   static const std::vector<Holding> none;
   const Scenario& scenario = problem.scenario;
   const Supply& supply = problem.supplies[index];
   const std::vector<Holding>& holdings = term == Term::on_demand ? supply.holdings : none;
-  const Demand demand = demand_of(scenario, holdings, supply.offer.chips_per_instance, usages);
+  std::vector<Usage> usages;
   Usage all;
-  for (const Usage& usage : usages) {
+  Count months_in_use = 0;
+  for (const Placement& placement : sharing) {
+    months_in_use = std::max(months_in_use, placement.leaves_in_month.value_or(scenario.months()));
+    const Usage& usage = usages.emplace_back(usage_of(problem, placement));
     all.held += usage.held;
     all.useful += usage.useful;
     all.lost += usage.lost;
     all.chip_energy += usage.chip_energy;
   }
 
+  const Demand demand = demand_of(scenario, holdings, supply.offer.chips_per_instance, usages);
   Fleet fleet{.supply = index, .term = term, .peak_chips = demand.peak};
-  const Dollars before = bill.total();
   const Seconds paid = hold(bill, scenario, holdings) +
                        (supply.owned() ? buy : rent)(bill, fleet, scenario, supply, demand.unmet);
-  // Owned machines stay on unless none of them is used. An unused commitment runs nothing.
-  const Seconds powered = supply.owned() && !usages.empty() ? paid : demand.running;
+  // Owned machines stay on until the last workload leaves them. An unused commitment runs nothing.
+  const Seconds powered =
+      supply.owned() ? paid * ratio(months_in_use, scenario.months()) : demand.running;
   add_energy(bill, scenario, supply, powered,
              all.chip_energy + supply.idle_power * std::max(Seconds{}, powered - all.held));
-  fleet.cost = bill.total() - before;
+  fleet.cost = bill.total();
   if (paid > Seconds{}) {
     fleet.utilisation = all.useful / paid;
-    bill.failures += fleet.cost * (all.lost / paid);
-    bill.idle += fleet.cost * std::max(0.0, 1 - (all.useful + all.lost) / paid);
+    bill.failures = fleet.cost * (all.lost / paid);
+    bill.idle = fleet.cost * std::max(0.0, 1 - (all.useful + all.lost) / paid);
   }
   bill.fleets.push_back(std::move(fleet));
 }

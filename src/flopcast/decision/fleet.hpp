@@ -2,13 +2,12 @@
 #pragma once
 
 #include "flopcast/decision/bill.hpp"
-#include "flopcast/decision/usage.hpp"
 
 namespace flopcast {
 
-// What is held is used first. The rest is bought, or committed to and rented by the hour in the
-// cheapest mix.
+// Fills a blank bill. What is held is used first. The rest is bought, or committed to and rented by
+// the hour in the cheapest mix.
 void add_fleet(Bill& bill, const Problem& problem, std::size_t supply, Term term,
-               const std::vector<Usage>& usages);
+               const Placements& sharing);
 
 }  // namespace flopcast

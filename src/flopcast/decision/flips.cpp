@@ -1,6 +1,7 @@
 #include "flopcast/decision/flips.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -70,7 +71,11 @@ class VolumeSearch {
     std::vector<std::size_t> all(ranking.options.size());
     std::iota(all.begin(), all.end(), 0);
     grid_.resize(factors_.size());
-    parallel_for(factors_.size(), [&](std::size_t i) { grid_[i] = totals_at(factors_[i], all); });
+    std::atomic<Count> done = 0;
+    parallel_for(factors_.size(), [&](std::size_t i) {
+      grid_[i] = totals_at(factors_[i], all);
+      report_progress(task(), ratio(++done, std::ssize(factors_)));
+    });
   }
 
   Sweep sweep() const {
@@ -100,6 +105,7 @@ class VolumeSearch {
                      factors_[static_cast<std::size_t>(at)], 5, [&](double one) {
                        return beaten(totals_at(one, {ranking_.recommended, rivalry.rival}));
                      });
+        report_progress(task(), 1);
         rivalry.break_evens.push_back({kind_, volume_at(1), volume_at(factor)});
         break;
       }
@@ -109,6 +115,10 @@ class VolumeSearch {
  private:
   using Totals = std::vector<std::optional<Dollars>>;  // By option.
   static constexpr int reach = 6;
+
+  std::string_view task() const {
+    return kind_ == Kind::runs ? "Trying other numbers of runs" : "Trying other traffic";
+  }
 
   double volume_at(double factor) const {
     const auto changed = at_volume({.scenario = problem_.scenario}, kind_, factor);

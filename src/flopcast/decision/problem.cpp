@@ -11,10 +11,10 @@ namespace flopcast {
 namespace {
 
 // Supplies that differ only in place and price share a forecast.
-using MachineKey = std::tuple<const Chip*, Count, Bandwidth>;
+using MachineKey = std::tuple<const Chip*, Count, Bandwidth, bool>;
 
 MachineKey key_of(const Supply& supply) {
-  return {supply.chip, supply.offer.chips_per_instance, supply.offer.scale_out};
+  return {supply.chip, supply.offer.chips_per_instance, supply.offer.scale_out, supply.divisible()};
 }
 
 // The supplies that nothing rules out for the workload; the other chips become exclusions.
@@ -51,8 +51,7 @@ void add_workload(Problem& problem, const Workload& workload, const Catalog& cat
   std::vector<Sizings> sized(distinct.size());
   std::atomic<Count> done = 0;
   parallel_for(distinct.size(), [&](std::size_t i) {
-    sized[i] = size_workload(problem.scenario, workload, *distinct[i]->chip, distinct[i]->offer,
-                             catalog.calibration);
+    sized[i] = size_workload(problem.scenario, workload, *distinct[i], catalog.calibration);
     report_progress("Planning " + workload.name, ratio(++done, std::ssize(distinct)));
   });
 

@@ -49,7 +49,7 @@ struct Placement {
   bool covers(Count month) const {
     return month >= first_month && !(leaves_in_month && month >= *leaves_in_month);
   }
-  bool operator==(const Placement&) const = default;
+  auto operator<=>(const Placement&) const = default;
 };
 
 using Placements = std::vector<Placement>;

@@ -43,7 +43,7 @@ std::string read_provider(const Fields& entry, const Catalog& catalog,
     const auto found = std::ranges::find_if(offers, same);
     return found != offers.end() ? found->provider : id;
   } catch (const UserError& error) {
-    refuse("{}: {} For another, give its prices with --prices", entry.where("provider"),
+    refuse("{}: {} (for another, give its prices with --prices)", entry.where("provider"),
            error.what());
   }
 }

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <set>
 
+#include "flopcast/core/text.hpp"
 #include "flopcast/decision/usage.hpp"
 
 namespace flopcast {
@@ -94,7 +95,7 @@ Choices preferring(Choices choices, const std::function<bool(const Placement&)>&
 
 class Placer {
  public:
-  explicit Placer(const Problem& problem) : problem_(problem) {}
+  explicit Placer(const Problem& problem) : problem_(problem), biller_(problem) {}
 
   // Places the workloads in `order` among their `first` choices, then moves them among `all`.
   void try_from(const std::vector<std::size_t>& order, const Choices& first, const Choices& all) {
@@ -110,7 +111,7 @@ class Placer {
       for (const std::size_t workload : order) place(placed, workload, all[workload]);
       std::ranges::sort(placed, {}, &Placement::workload);
     }
-    const Dollars total = bill_for(problem_, placed).total();
+    const Dollars total = biller_.bill(placed).total();
     if (total < least_) std::tie(best_, least_) = std::pair(placed, total);
   }
 
@@ -131,14 +132,14 @@ class Placer {
     if (const auto now = std::ranges::find(placed, workload, &Placement::workload);
         now != placed.end()) {
       best = *now;
-      lowest = bill_for(problem_, placed).total() * real_saving;
+      lowest = biller_.bill(placed).total() * real_saving;
       placed.erase(now);
     }
-    const Dollars without = bill_for(problem_, placed).total();
+    const Dollars without = biller_.bill(placed).total();
     for (const auto& [placement, least] : choices) {
       if (without + least >= lowest && !shares_chips(placed, placement)) continue;
       placed.push_back(placement);
-      const Bill bill = bill_for(problem_, placed);
+      const Bill bill = biller_.bill(placed);
       placed.pop_back();
       if (!bill.shortage.empty()) {
         if (shortage_.empty()) shortage_ = bill.shortage;
@@ -152,6 +153,7 @@ class Placer {
   }
 
   const Problem& problem_;
+  Biller biller_;
   std::vector<Placements> starts_;
   Placements best_;
   Dollars least_{HUGE_VAL};
@@ -203,10 +205,13 @@ std::string why_no_choice(const Problem& problem, const Strategy& strategy,
   const auto nearness = [](const Exclusion& one) {
     return std::pair(one.stage, one.chip->peak(Format::bf16));
   };
+  const auto concerns = [&](const Exclusion& one) {
+    return one.workload == workload.name && std::ranges::count(venues, one.venue) > 0 &&
+           (!strategy.as_today || one.chip == team.chip);
+  };
   const Exclusion* nearest = nullptr;
   for (const Exclusion& one : problem.exclusions) {
-    if (one.workload != workload.name || std::ranges::count(venues, one.venue) == 0) continue;
-    if (strategy.as_today && one.chip != team.chip) continue;
+    if (!concerns(one)) continue;
     if (nearest == nullptr || nearness(one) > nearness(*nearest)) nearest = &one;
   }
   const auto here = [&](const Sizing& sizing) {
@@ -225,8 +230,18 @@ std::string why_no_choice(const Problem& problem, const Strategy& strategy,
     return fmt::format("{} has no instance with a known price that can take {}",
                        team.provider.empty() ? "the market" : team.provider, workload.name);
   }
-  if (nearest->stage != Exclusion::Stage::forecast) return nearest->reason;
-  return fmt::format("{} on {}: {}", workload.name, nearest->chip->id, nearest->reason);
+  if (nearest->stage == Exclusion::Stage::forecast) {
+    return fmt::format("{} on {}, for one: {}", workload.name, nearest->chip->id, nearest->reason);
+  }
+  // Chips may fail different constraints.
+  std::vector<std::string> reasons;
+  for (const Exclusion& one : problem.exclusions) {
+    if (concerns(one) && one.stage == nearest->stage &&
+        std::ranges::count(reasons, one.reason) == 0) {
+      reasons.push_back(one.reason);
+    }
+  }
+  return join(reasons, "; or ");
 }
 
 }  // namespace

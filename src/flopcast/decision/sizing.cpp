@@ -16,6 +16,7 @@ namespace {
 struct Machines {
   const Chip& chip;
   Offer offer;
+  bool divisible = false;
   const Calibration& calibration;
 };
 
@@ -51,6 +52,14 @@ std::vector<Sizing> size_training(const Machines& on, TrainingRequest request,
                                   const std::string& own_framework) {
   std::vector<Sizing> ways;
   const auto add = [&] {
+    if (on.divisible && on.offer.chips_per_instance > 1) {
+      TrainingRequest part = request;
+      part.most_chips = on.offer.chips_per_instance - 1;
+      for (const auto& plan :
+           training_plans_by_count(on.calibration, on.chip, unpriced_offer(on.chip), part)) {
+        ways.push_back(sizing_from(plan, *request.job.model));
+      }
+    }
     for (const auto& plan : training_plans_by_count(on.calibration, on.chip, on.offer, request)) {
       ways.push_back(sizing_from(plan, *request.job.model));
     }
@@ -181,14 +190,12 @@ std::vector<Sizing> size_rl(const Machines& on, const Scenario& scenario,
 
 }  // namespace
 
-Sizings size_workload(const Scenario& scenario, const Workload& workload, const Chip& chip,
-                      const Offer& machines, const Calibration& calibration) {
-  const Machines on{chip,
-                    {.chip = chip.id,
-                     .chips_per_instance = machines.chips_per_instance,
-                     .scale_out = machines.scale_out,
-                     .price = unit::usd_per_hour},
-                    calibration};
+Sizings size_workload(const Scenario& scenario, const Workload& workload, const Supply& supply,
+                      const Calibration& calibration) {
+  // The planners get one price and term for all, since the real ones are applied later.
+  Machines on{*supply.chip, supply.offer, supply.divisible(), calibration};
+  on.offer.term = Term::on_demand;
+  on.offer.price = unit::usd_per_hour;
   const Runs* runs = workload.runs();
   try {
     if (runs == nullptr) {

@@ -10,10 +10,10 @@ struct Sizings {
   std::string why_none;
 };
 
-// Only the offer's instance size and network matter. Runs come at each count that could meet their
-// deadline, on the best stack and on the best in the team's framework; services at each size of
-// replica.
-Sizings size_workload(const Scenario& scenario, const Workload& workload, const Chip& chip,
-                      const Offer& machines, const Calibration& calibration);
+// Only the supply's chip, instance size and network matter. Runs come at each count that could meet
+// their deadline, on the best stack and on the best in the team's framework; services at each size
+// of replica.
+Sizings size_workload(const Scenario& scenario, const Workload& workload, const Supply& supply,
+                      const Calibration& calibration);
 
 }  // namespace flopcast

@@ -133,12 +133,11 @@ std::string broken_constraint(const Constraints& constraints, const Catalog& cat
   }
   if (needs.cuda_only && chip.vendor != cuda_vendor) return "CUDA-only code runs only on NVIDIA";
   if (needs.fp64 && chip.peak(Format::fp64) <= chip.vector_peak * token_fp64_rate) {
-    return "fp64 is needed, and it has no fast fp64 units";
+    return "fp64 is needed, and is missing or slow";
   }
-  if (needs.graphics && !has_trait(chip, "graphics"))
-    return "graphics is needed, and it renders none";
+  if (needs.graphics && !has_trait(chip, "graphics")) return "graphics is needed, and is missing";
   if (constraints.multi_cloud && venue != Venue::owned && providers_of(chip, catalog) < 2) {
-    return "multi-cloud is needed, and fewer than two listed providers rent it";
+    return "multi-cloud is needed, and fewer than two listed providers rent such chips";
   }
   return "";
 }

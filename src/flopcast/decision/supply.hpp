@@ -23,6 +23,8 @@ struct Supply {
   Watts idle_power;
 
   bool owned() const { return offer.provider == own_premises; }
+  // Whether a run may take part of a machine that is paid for anyway.
+  bool divisible() const { return chip->kind == ChipKind::gpu && (owned() || !holdings.empty()); }
   Venue venue() const;
   const std::optional<DollarRate>& price(Term term) const {
     return prices[static_cast<std::size_t>(term)];

@@ -15,7 +15,7 @@
 namespace flopcast {
 namespace {
 
-constexpr std::size_t workloads_limit = 12, what_ifs_limit = 8;  // The first is of each kind.
+constexpr std::size_t workloads_limit = 12, what_ifs_limit = 8;
 constexpr Seconds usual_deadline = 30 * unit::day;
 constexpr double bytes_per_stored_token = 4;
 
@@ -49,9 +49,12 @@ std::shared_ptr<const Architecture> read_model(const Fields& entry) {
 std::optional<Format> read_precision(const Fields& entry, bool trains) {
   if (!entry.has("precision")) return std::nullopt;
   const std::string given = entry.text("precision");
-  return at_field(entry, "precision", [&] {
+  const Format format = at_field(entry, "precision", [&] {
     return trains ? training::parse_training_precision(given) : parse_format(given);
   });
+  if (!trains && bits(format) > 16)
+    entry.refuse_field("precision", "is wider than the 16 bits that engines serve in");
+  return format;
 }
 
 void check_context(const Fields& entry, const Architecture& model, Count input, Count output) {
@@ -338,7 +341,11 @@ Needs read_needs(const Fields& fields, const Needs& otherwise) {
 std::vector<Workload> read_workloads(const Fields& file, Seconds horizon, const Needs& of_all) {
   std::vector<Workload> workloads;
   for (const std::string_view kind : {"training", "rl", "serving"}) {
-    for (const Fields& entry : entries(file, kind, workloads_limit)) {
+    for (const Fields& entry : file.objects(kind)) {
+      if (workloads.size() == workloads_limit) {
+        refuse("{} has more than {} workloads; merge those that are alike", file.origin(),
+               workloads_limit);
+      }
       Workload workload = read_workload(entry, kind, horizon);
       workload.needs = read_needs(entry, of_all);
       if (std::ranges::count(workloads, workload.name, &Workload::name) > 0) {

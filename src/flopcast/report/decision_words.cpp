@@ -207,7 +207,7 @@ std::string_view name(BreakEven::Kind kind) {
 
 std::string span_of(const Scenario& scenario) {
   return scenario.horizon < 2 * unit::month
-             ? fmt::format("{:.3g} days", scenario.horizon / unit::day)
+             ? counted(std::round(scenario.horizon / unit::day), "day")
              : fmt::format("{:.3g} months", scenario.horizon / unit::month);
 }
 
@@ -287,9 +287,10 @@ std::vector<std::string> flips_of(const Decision& decision) {
     }
     std::string line =
         conditions.empty()
-            ? fmt::format("\"{}\" wins at no single price, volume or effort tried.",
+            ? fmt::format("\"{}\" overtakes this plan at no single price, volume or effort tried.",
                           rival.strategy.name)
-            : fmt::format("\"{}\" wins if {}.", rival.strategy.name, join(conditions, "; or if "));
+            : fmt::format("\"{}\" overtakes this plan if {}.", rival.strategy.name,
+                          join(conditions, "; or if "));
     if (const auto month = payback_month(rival.bill, ranking.winner().bill);
         month > decision.problem.scenario.months()) {
       line += fmt::format(" At the same work, its outlay would be paid back in month {}.", *month);
