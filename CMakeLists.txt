@@ -3,6 +3,8 @@ project(flopcast VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FLOPCAST_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(FLOPCAST_PYTHON "Build the Python extension (needs nanobind)" OFF)
+option(FLOPCAST_FUZZ "Build the libFuzzer targets in tests/fuzz (needs clang)" OFF)
+set(FLOPCAST_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 set(FLOPCAST_SHARED "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
     "Reference measurements and sample files; the tests that need them skip when it is absent")
 
@@ -17,6 +19,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+include(cmake/Sanitizers.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Modules.cmake)
 
@@ -27,6 +30,9 @@ foreach(module core catalog kernel systolic device fabric timeline model graph c
 endforeach()
 add_subdirectory(cli)
 add_subdirectory(python)
+if(NOT SKBUILD)
+  include(cmake/Install.cmake)
+endif()
 
 if(FLOPCAST_TESTS)
   enable_testing()

@@ -1,5 +1,5 @@
-add_executable(flopcast main.cpp)
+add_executable(flopcast main.cpp completion.cpp help.cpp invocation.cpp progress.cpp)
 target_link_libraries(flopcast PRIVATE flopcast_commands CLI11::CLI11)
-target_compile_definitions(flopcast PRIVATE FLOPCAST_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS FLOPCAST_VERSION="${PROJECT_VERSION}")
 set_target_properties(flopcast PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 flopcast_warnings(flopcast)

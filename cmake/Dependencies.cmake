@@ -16,6 +16,9 @@ macro(flopcast_library name repository release)
       ${folder})
     FetchContent_MakeAvailable(${name})
     FetchContent_GetProperties(${name} SOURCE_DIR ${name}_DOWNLOADED)
+    if(SKBUILD AND NOT LIBRARY_HEADERS)  # The wheel takes the libraries it needs, and no more.
+      set_property(DIRECTORY ${${name}_DOWNLOADED} PROPERTY EXCLUDE_FROM_ALL ON)
+    endif()
     if(LIBRARY_HEADERS)
       add_library(${LIBRARY_TARGET} INTERFACE IMPORTED GLOBAL)
       target_include_directories(${LIBRARY_TARGET} INTERFACE ${${name}_DOWNLOADED}/${LIBRARY_HEADERS})
@@ -24,10 +27,12 @@ macro(flopcast_library name repository release)
 endmacro()
 
 set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)  # So that these settings reach the downloaded projects.
+set(CMAKE_POLICY_VERSION_MINIMUM 3.5)  # CMake 4 refuses the older of them otherwise.
 set(TBB_TEST OFF)
 set(TBB_STRICT OFF)
 set(TBBMALLOC_BUILD OFF)
 set(FMT_SYSTEM_HEADERS ON)
+set(FMT_INSTALL ON)  # Flopcast's installed headers include it.
 set(INSTALL_GTEST OFF)
 set(BENCHMARK_ENABLE_TESTING OFF)
 set(BENCHMARK_ENABLE_INSTALL OFF)

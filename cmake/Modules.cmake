@@ -1,7 +1,10 @@
 function(flopcast_warnings target)
+  if(FLOPCAST_TESTS)  # A later compiler's new warning must not stop someone who only installs.
+    set(strict -Werror)
+  endif()
   # Designated initialisers leave fields at their defaults on purpose; g++ 12 reports false
   # overlaps (restrict) and uninitialised reads inside std::string and std::optional.
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Werror -Wno-missing-field-initializers
+  target_compile_options(${target} PRIVATE -Wall -Wextra ${strict} -Wno-missing-field-initializers
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
 endfunction()
 
@@ -10,6 +13,7 @@ function(flopcast_module name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "USES;LIBRARIES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(TRANSFORM ARG_USES PREPEND flopcast_)
+  set_property(GLOBAL APPEND PROPERTY FLOPCAST_MODULES ${name})
   if(NOT sources)  # Headers alone.
     add_library(flopcast_${name} INTERFACE)
     target_link_libraries(flopcast_${name} INTERFACE ${ARG_USES})

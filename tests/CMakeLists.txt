@@ -18,11 +18,16 @@ foreach(module IN LISTS folders)
                ENVIRONMENT_MODIFICATION "RC_PARAMS=set:seed=1")
 endforeach()
 
+if(FLOPCAST_FUZZ)
+  add_subdirectory(fuzz)
+endif()
+
 # Checks of the project as a whole.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-foreach(check manual imports)
+foreach(check manual imports install terminal inputs)
   add_test(NAME project.${check} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     COMMAND Python3::Interpreter tests/project/check_${check}.py $<TARGET_FILE:flopcast>)
+  set_tests_properties(project.${check} PROPERTIES ENVIRONMENT FLOPCAST_SANITIZE=${FLOPCAST_SANITIZE})
 endforeach()
 
 # Cross-validated error may not get worse. The kernel tables are scored where they are at hand.

@@ -1,6 +1,7 @@
 #include "flopcast/commands/catalog_options.hpp"
 #include "flopcast/commands/table_options.hpp"
 #include "flopcast/core/error.hpp"
+#include "flopcast/evidence/kernel_options.hpp"
 #include "flopcast/report/predict_report.hpp"
 
 namespace flopcast {
@@ -11,6 +12,7 @@ Document run(const Arguments& arguments) {
   const std::string path = *arguments.text("table");
   const Measurements table = read_measurements(path);
   if (table.table.rows.empty()) refuse("{} has a header but no rows", path);
+  warn_of_unknown_options(table, arguments.warnings);
   return predict_report(*table.kind, predict(table, {catalog, models_from(arguments)}));
 }
 

@@ -74,7 +74,7 @@ Target target_from(const Arguments& arguments) {
 }
 
 std::vector<Option> program_options() {
-  return {{"layout", "NAME", "For a program: how torch-eager stores images, nchw or nhwc"},
+  return {{"layout", "NAME", "For a program: torch-eager stores images as nchw or nhwc"},
           {"trips", "N", "For a program: trips of each loop that depends on its data (default 1)"}};
 }
 

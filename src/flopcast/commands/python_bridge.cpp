@@ -16,12 +16,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A build folder holds the package in package/. The current folder must not stand in for it.
+// The current folder must not stand in for the package.
 constexpr const char* start = R"(
 import runpy, sys
 sys.path[0] = sys.argv.pop(1)
 runpy.run_module("flopcast.bridge", run_name="__main__")
 )";
+
+// In a build folder, or where `cmake --install` puts it. From a wheel, Python finds it unaided.
+fs::path package_folder(const fs::path& home) {
+  return fs::exists(home / "package") ? home / "package" : home / "../share/flopcast/package";
+}
 
 std::string interpreter(const fs::path& home) {
   if (const char* named = std::getenv("FLOPCAST_PYTHON")) return named;
@@ -52,7 +57,7 @@ Value ask_python(std::string_view command, const Value& options) {
   const fs::path home = fs::read_symlink("/proc/self/exe").parent_path();
   const std::string python = interpreter(home);
   const bool answered =
-      run_to_end({python, "-c", start, home / "package", std::string(command), file});
+      run_to_end({python, "-c", start, package_folder(home), std::string(command), file});
   const std::string text = answered ? read_text(file) : "";
   fs::remove(file);
   if (!answered) {

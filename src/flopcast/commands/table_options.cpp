@@ -5,6 +5,7 @@
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/file.hpp"
 #include "flopcast/core/text.hpp"
+#include "flopcast/evidence/kernel_options.hpp"
 #include "flopcast/evidence/vllm_benchmark.hpp"
 
 namespace flopcast {
@@ -68,11 +69,11 @@ std::vector<Measurements> tables_from(const Arguments& arguments, const Catalog&
     refuse("--chip, --chips, --model and --set describe vLLM's JSON; a table has its own columns");
   }
   if (tables.empty()) {
-    return gather_measurements(arguments.text("tables").value_or(""), arguments.words("only"));
-  }
-  if (arguments.has("tables") || arguments.has("only")) {
+    tables = gather_measurements(arguments.text("tables").value_or(""), arguments.words("only"));
+  } else if (arguments.has("tables") || arguments.has("only")) {
     refuse("give either files, or --tables and --only, but not both");
   }
+  for (const Measurements& table : tables) warn_of_unknown_options(table, arguments.warnings);
   return tables;
 }
 

@@ -4,12 +4,16 @@
 #include <utf8.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <mutex>
 
+#include "flopcast/core/draft.hpp"
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/show.hpp"
 
@@ -17,6 +21,10 @@ namespace flopcast {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::mutex draft_mutex;  // One draft at a time, so that a signal handler can know its name.
+char draft[PATH_MAX];
+std::atomic<bool> draft_exists = false;
 
 bool write_all(const fs::path& path, std::string_view content) {
   std::FILE* file = std::fopen(path.c_str(), "wb");
@@ -68,14 +76,21 @@ void write_file(const std::string& path, std::string_view content) {
     return;
   }
   const fs::path target = fs::exists(old) ? fs::canonical(path, error) : fs::path(path);
-  const fs::path draft = fmt::format("{}.{}.part", target.string(), getpid());
+  const std::lock_guard lock(draft_mutex);
+  std::snprintf(draft, sizeof draft, "%s.%d.part", target.c_str(), getpid());
+  draft_exists = true;
   const bool written = write_all(draft, content);
   if (written && fs::exists(old)) fs::permissions(draft, old.permissions(), error);
-  if (!written || std::rename(draft.c_str(), target.c_str()) != 0) {
+  if (!written || std::rename(draft, target.c_str()) != 0) {
     const std::string reason = std::strerror(errno);
-    fs::remove(draft, error);
+    remove_draft();
     refuse("cannot write {}: {}", path, reason);
   }
+  draft_exists = false;
+}
+
+void remove_draft() noexcept {
+  if (draft_exists.exchange(false)) unlink(draft);
 }
 
 }  // namespace flopcast

@@ -1,9 +1,11 @@
-#include <rapidjson/document.h>
 #include <rapidjson/error/en.h>
+#include <rapidjson/memorystream.h>
 #include <rapidjson/prettywriter.h>
+#include <rapidjson/reader.h>
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/value.hpp"
@@ -11,28 +13,62 @@
 namespace flopcast {
 namespace {
 
-std::string_view view(const rapidjson::Value& text) {
-  return {text.GetString(), text.GetStringLength()};
-}
-
-Value convert(const rapidjson::Value& json, std::string_view origin, int depth) {
-  if (depth > nesting_limit) refuse("{} nests deeper than the limit of {}", origin, nesting_limit);
-  if (json.IsBool()) return json.GetBool();
-  if (json.IsInt64()) return json.GetInt64();
-  if (json.IsNumber()) return json.GetDouble();
-  if (json.IsString()) return view(json);
-  Value result;
-  if (json.IsArray()) {
-    result = Value::array();
-    for (const auto& item : json.GetArray()) result.push(convert(item, origin, depth + 1));
-  } else if (json.IsObject()) {
-    result = Value::object();
-    for (const auto& member : json.GetObject()) {
-      result.append(view(member.name), convert(member.value, origin, depth + 1));
-    }
+// Builds the tree as the parser meets its parts, so that deep nesting is refused where it starts.
+class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeBuilder> {
+ public:
+  bool Null() { return add({}); }
+  bool Bool(bool flag) { return add(flag); }
+  bool Int(int integer) { return add(integer); }
+  bool Uint(unsigned integer) { return add(integer); }
+  bool Int64(Count integer) { return add(integer); }
+  bool Uint64(std::uint64_t integer) {
+    return std::in_range<Count>(integer) ? add(integer) : add(static_cast<double>(integer));
   }
-  return result;
-}
+  bool Double(double real) { return add(real); }
+  bool String(const char* text, rapidjson::SizeType size, bool) {
+    return add(std::string_view(text, size));
+  }
+  bool Key(const char* text, rapidjson::SizeType size, bool) {
+    open_.back().key.assign(text, size);
+    return true;
+  }
+  bool StartObject() { return open(Value::object()); }
+  bool StartArray() { return open(Value::array()); }
+  bool EndObject(rapidjson::SizeType) { return close(); }
+  bool EndArray(rapidjson::SizeType) { return close(); }
+
+  Value root;
+
+ private:
+  struct Container {
+    Value value;
+    std::string key;  // Of the member to come.
+  };
+
+  bool open(Value container) {
+    open_.push_back({std::move(container)});
+    return open_.size() <= nesting_limit;
+  }
+
+  bool close() {
+    Value finished = std::move(open_.back().value);
+    open_.pop_back();
+    return add(std::move(finished));
+  }
+
+  bool add(Value item) {
+    if (open_.empty()) {
+      root = std::move(item);
+    } else if (auto& [container, key] = open_.back(); container.kind() == Value::Kind::array) {
+      container.push(std::move(item));
+    } else {
+      container.append(key, std::move(item));
+    }
+    return true;
+  }
+
+  std::vector<Container> open_;
+};
 
 template <class Writer>
 void write(const Value& value, Writer& out) {
@@ -67,17 +103,20 @@ void write(const Value& value, Writer& out) {
 
 Value parse_json(std::string_view text, std::string_view origin) {
   using namespace rapidjson;
-  constexpr unsigned flags = kParseIterativeFlag | kParseNanAndInfFlag | kParseCommentsFlag |
-                             kParseTrailingCommasFlag | kParseFullPrecisionFlag;
-  rapidjson::Document json;
-  json.Parse<flags>(text.data(), text.size());
-  if (json.HasParseError()) {
-    const auto before = text.substr(0, json.GetErrorOffset());
-    refuse("{}, line {}: this is not valid JSON. {}", origin,
-           std::count(before.begin(), before.end(), '\n') + 1,
-           GetParseError_En(json.GetParseError()));
+  constexpr unsigned flags =
+      kParseNanAndInfFlag | kParseCommentsFlag | kParseTrailingCommasFlag | kParseFullPrecisionFlag;
+  MemoryStream stream(text.data(), text.size());
+  TreeBuilder builder;
+  const ParseResult result = Reader().Parse<flags>(stream, builder);
+  if (result.Code() == kParseErrorTermination) {
+    refuse("{} nests deeper than the limit of {}", origin, nesting_limit);
   }
-  return convert(json, origin, 0);
+  if (result.IsError()) {
+    const auto before = text.substr(0, result.Offset());
+    refuse("{}, line {}: this is not valid JSON. {}", origin,
+           std::count(before.begin(), before.end(), '\n') + 1, GetParseError_En(result.Code()));
+  }
+  return std::move(builder.root);
 }
 
 std::string to_json(const Value& value, bool indented) {

@@ -12,6 +12,7 @@ namespace {
 
 constexpr Count title_rows_limit = 200;
 constexpr std::size_t columns_limit = 2000;
+constexpr std::size_t kept_cells_limit = 20'000'000;  // Of a table that is held whole.
 
 // RFC 4180 records, with their line numbers.
 struct Records {
@@ -214,8 +215,12 @@ std::shared_ptr<const TableHeader> for_each_row(std::string_view text, std::stri
 
 Table parse_table(std::string_view text, std::string origin, const Layouts& layouts) {
   Table table;
-  table.header = for_each_row(text, std::move(origin), layouts,
-                              [&](const Row& row) { table.rows.push_back(row); });
+  table.header = for_each_row(text, std::move(origin), layouts, [&](const Row& row) {
+    if (table.rows.size() * row.cells.size() >= kept_cells_limit) {
+      refuse("{}: the table passes the limit of 20 million cells; split it", row.where());
+    }
+    table.rows.push_back(row);
+  });
   return table;
 }
 

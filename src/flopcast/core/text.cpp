@@ -1,8 +1,8 @@
 #include "flopcast/core/text.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <numeric>
+#include <utility>
 
 #include "flopcast/core/error.hpp"
 
@@ -40,6 +40,12 @@ std::vector<std::string> nearest(std::string_view given, const std::vector<std::
   return near;
 }
 
+// Unicode's embeddings, overrides and isolates, which would show the rest of a line backwards.
+bool reorders_text(std::string_view character) {
+  return (character >= "\xE2\x80\xAA" && character <= "\xE2\x80\xAE") ||
+         (character >= "\xE2\x81\xA6" && character <= "\xE2\x81\xA9");
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -60,13 +66,13 @@ std::string_view trim(std::string_view text) {
 
 std::string lower(std::string_view text) {
   std::string result(text);
-  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return result;
 }
 
 std::string folded(std::string_view text) {
   std::string result = lower(text);
-  std::erase_if(result, [](unsigned char c) { return std::isalnum(c) == 0; });
+  std::erase_if(result, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); });
   return result;
 }
 
@@ -96,6 +102,7 @@ std::string printable(std::string_view text) {
     if ((c < 0x20 && c != '\n') || c == 0x7F) result[i] = '?';
     const bool c1_control = c >= 0x80 && c <= 0x9F && i > 0 && result[i - 1] == '\xC2';
     if (c1_control) result[i - 1] = result[i] = '?';
+    if (c == 0xE2 && reorders_text(text.substr(i, 3))) result.replace(i, 3, "???");
   }
   return result;
 }

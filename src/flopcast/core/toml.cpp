@@ -29,9 +29,23 @@ Value convert(const toml::node& node, std::string_view origin, int depth) {
   refuse("{}, line {}: no setting takes a time of day", origin, node.source().begin.line);
 }
 
+// Each dot of a key opens a table, and toml++ bounds only brackets: a long key overflows its stack.
+void refuse_long_keys(std::string_view text, std::string_view origin) {
+  constexpr int most_dots = 4 * nesting_limit;
+  int dots = 0;
+  Count line = 1;
+  for (const char c : text) {
+    if (c == '\n') ++line, dots = 0;
+    if (c != '.' || ++dots <= most_dots) continue;
+    refuse("{}, line {} nests deeper than the limit of {}, or has over {} dots; split it", origin,
+           line, nesting_limit, most_dots);
+  }
+}
+
 }  // namespace
 
 Value parse_toml(std::string_view text, std::string_view origin) {
+  refuse_long_keys(text, origin);
   try {
     return convert(toml::parse(text), origin, 0);
   } catch (const toml::parse_error& error) {

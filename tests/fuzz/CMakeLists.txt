@@ -1,0 +1,4 @@
+add_executable(reader_fuzzer reader_fuzzer.cpp)
+target_link_libraries(reader_fuzzer PRIVATE flopcast_decision flopcast_evidence flopcast_execute)
+target_link_options(reader_fuzzer PRIVATE -fsanitize=fuzzer)
+flopcast_warnings(reader_fuzzer)
