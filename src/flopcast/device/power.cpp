@@ -9,13 +9,13 @@ namespace {
 // SC'25), and large matmuls hold it at its limit.
 constexpr Fitted<PowerFit> parameters[] = {
     {&PowerFit::idle_share,
-     {"idle_share", 0.12, 0.03, 0.5, 0.2, "Idle power, where none is published"}},
+     {"idle_share", 0.12, 0.03, 0.5, 0.05, "Idle power, where none is published"}},
     {&PowerFit::active_share,
-     {"active_share", 0.17, 0.02, 0.5, 0.3, "Added while any kernel runs"}},
+     {"active_share", 0.17, 0.02, 0.5, 0.13, "Added while any kernel runs"}},
     {&PowerFit::matrix_share,
-     {"matrix_share", 0.9, 0.3, 2.5, 0.2, "Added by matrix units at their peak"}},
+     {"matrix_share", 0.9, 0.3, 2.5, 0.12, "Added by matrix units at their peak"}},
     {&PowerFit::memory_share,
-     {"memory_share", 0.45, 0.1, 1, 0.2, "Added by memory at its full bandwidth"}},
+     {"memory_share", 0.45, 0.1, 1, 0.08, "Added by memory at its full bandwidth"}},
 };
 
 constexpr double vector_share = 0.4;  // An estimate: no measurement isolates the vector units.

@@ -74,8 +74,21 @@ Precision precision_of(const Row& row, const Architecture& model, const Chip& ch
   }
   Precision precision = serving_precision(model, chip, formats);
   const auto publishes = [&](const char* family) { return model.family.starts_with(family); };
-  if (formats.weights == Format::fp8 && std::ranges::any_of(block_scaled_families, publishes)) {
+  // NVIDIA's offline benchmark runs its own fp8 checkpoints of Qwen, with one scale a tensor.
+  const bool requantised =
+      engine.narrows_cache && publishes("qwen") && row.word("load") == "offline";
+  if (formats.weights == Format::fp8 && !requantised &&
+      std::ranges::any_of(block_scaled_families, publishes)) {
     precision.scaling = Scaling::block;
+  }
+  // Published fp4 checkpoints keep most of latent attention in 8 or 16 bits.
+  const auto latent = [](const Layer& layer) {
+    return std::holds_alternative<LatentAttention>(layer.mixer);
+  };
+  if (precision.weights == Format::fp4 && std::ranges::any_of(model.layers, latent)) {
+    precision.weights = Format::fp8;
+    precision.activations = chip.has(Format::fp8) ? Format::fp8 : precision.base;
+    precision.scales = {};
   }
   return precision;
 }

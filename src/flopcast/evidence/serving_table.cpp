@@ -26,8 +26,8 @@ Case prepare(const Row& row, const Setting& setting) {
 
   std::vector<ServingScope> scopes;
   const EngineFit fit(*run->model, replica, setting.catalog.calibration, &scopes);
-  std::string key = fmt::format("{} {} {} {}", prepared.model, prepared.chip, replica.date,
-                                describe(replica.layout));
+  std::string key = fmt::format("{} {} {} {} {}", prepared.model, prepared.chip, replica.engine->id,
+                                replica.date, describe(replica.layout));
   for (auto& [root, scope, parameters] : scopes) {
     key += " " + scope;
     prepared.scopes.push_back({std::move(root), std::move(scope), std::move(parameters)});

@@ -12,26 +12,16 @@ namespace flopcast {
 namespace {
 
 StepBreakdown breakdown(const Server& server, const Step& step, std::string title) {
-  using enum Part;
-  const StepWork work = server.work(step);
-  const StepTime time = server.fit().time(step, work);
-  StepBreakdown result{std::move(title)};
-  Seconds rest = time.device;
-  const auto add = [&](const char* name, std::initializer_list<Part> parts) {
-    Seconds total;
-    for (const Part part : parts) total += server.fit().part(work, part);
-    result.parts.emplace_back(name, total);
-    rest -= total;
-  };
-  add("reading weights", {weight_reads});
-  add("matrix arithmetic", {matmuls});
-  add("experts", {expert_reads, expert_matmuls, permutes});
-  add("attention", {decode_attention, prompt_attention, recurrence});
-  add("norms and sampling", {passes, sampling, quantising});
-  add("communication", {exchange_starts, exchanges});
-  result.parts.emplace_back("starting kernels", rest);
-  result.parts.emplace_back("waiting for the host", time.total - time.device);
-  return result;
+  const StepTime time = server.fit().time(step, server.work(step));
+  return {std::move(title),
+          {{"reading weights", time.weights},
+           {"matrix arithmetic", time.matmuls},
+           {"experts", time.experts},
+           {"attention", time.attention},
+           {"norms and sampling", time.passes},
+           {"communication", time.exchanges},
+           {"starting kernels", time.starts},
+           {"waiting for the host", time.total - time.device}}};
 }
 
 std::string whole(double count) { return show_count(std::llround(count)); }

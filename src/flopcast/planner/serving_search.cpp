@@ -218,8 +218,11 @@ std::optional<Fleet> ServingSearch::best(const Offer& offer, Pool pool, std::opt
       if (finalist.least_cost >= ceiling) break;
       if (chips && !nearest_)
         nearest_ = {finalist.trial, finalist.fewest_groups * finalist.group.replicas, *chips};
-      const auto fleet =
-          chips ? fleet_of(finalist, finalist.fewest_groups) : fewest(finalist, ceiling);
+      std::optional<Fleet> fleet;
+      do {
+        fleet = chips ? fleet_of(finalist, finalist.fewest_groups) : fewest(finalist, ceiling);
+      } while (fleet && fleet->chips_per_speed < ceiling &&
+               !fleet->trial->confirm(fleet->replicas));
       if (!fleet || fleet->chips_per_speed >= ceiling) continue;
       found = fleet;
       ceiling = fleet->chips_per_speed;
@@ -251,8 +254,10 @@ std::string ServingSearch::why_none() const {
   if (largest_rentable_ == 0) return "it is not rented in such a size";
   if (!divides_) return "no engine on it can split the model that way";
   if (!fits_) {
-    return fmt::format("the model and one request of {} tokens do not fit on {} chip{}",
-                       show_count(longest_), largest_rentable_, largest_rentable_ == 1 ? "" : "s");
+    return fmt::format(
+        "the model and one request of {} tokens do not fit on {} chip{}, the most that can be "
+        "linked here",
+        show_count(longest_), largest_rentable_, largest_rentable_ == 1 ? "" : "s");
   }
   if (!screened_) {
     if (limits.tpot && quickest_->tpot > *limits.tpot) {

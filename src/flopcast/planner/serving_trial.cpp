@@ -302,13 +302,30 @@ const Judgement& ReplicaTrial::judge(Count replicas) {
   return found->second;
 }
 
-Outcome ReplicaTrial::outcome(Count replicas, bool slow) {
-  const auto measure = [&](const Sample& one) {
+bool ReplicaTrial::confirm(Count replicas) {
+  const ServingLimits& limits = request_->limits;
+  if (!limits.ttft && !limits.tpot) return true;
+  const Outcome& slow = outcome(replicas, true);
+  Miss& miss = judged_.at(replicas).miss;
+  if (limits.ttft && ttft_margin() * slow.ttft.at_percentile > *limits.ttft) miss = Miss::ttft;
+  if (limits.tpot && slow.tpot.at_percentile > *limits.tpot) miss = Miss::tpot;
+  return miss == Miss::none;
+}
+
+const Outcome& ReplicaTrial::outcome(Count replicas, bool slow) {
+  auto found = outcomes_.find({replicas, slow});
+  if (found == outcomes_.end())
+    found = outcomes_.emplace(std::pair(replicas, slow), measure(replicas, slow)).first;
+  return found->second;
+}
+
+Outcome ReplicaTrial::measure(Count replicas, bool slow) {
+  const auto simulate = [&](const Sample& one) {
     return server_.measure(one.requests, one.clients, one.first, one.last,
                            request_->limits.percentile, slow ? slowdown() : 1);
   };
   const Sample run = sample(replicas, is_open(load_) ? longer_run : 1);
-  Outcome result = measure(run);
+  Outcome result = simulate(run);
   const Count own = own_requests(replicas);
   if (load_.kind == LoadKind::poisson) {
     result.output_tokens_per_s = load_.rate.value() * load_.output.mean;
@@ -316,7 +333,7 @@ Outcome ReplicaTrial::outcome(Count replicas, bool slow) {
     result.output_tokens_per_s *= ratio(load_.concurrency, own);
   } else if (load_.kind == LoadKind::trace) {
     if (std::ssize(run.requests) > own) {
-      const Outcome first = measure({traced(replicas, 1), 0, 0, static_cast<std::size_t>(own)});
+      const Outcome first = simulate({traced(replicas, 1), 0, 0, static_cast<std::size_t>(own)});
       result.duration = first.duration;
       result.power = first.power;
       result.mean_batch = first.mean_batch;

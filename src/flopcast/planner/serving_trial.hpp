@@ -51,9 +51,11 @@ class ReplicaTrial {
 
   // By simulation at the slow end. A limit holds only if it does with 95% confidence.
   const Judgement& judge(Count replicas);
+  // Whether it still holds in the longer run that is reported. If not, that is now its judgement.
+  bool confirm(Count replicas);
 
   // By simulation as forecast, or at the slow end. Its duration and tokens are the whole load's.
-  Outcome outcome(Count replicas, bool slow = false);
+  const Outcome& outcome(Count replicas, bool slow = false);
 
   // Requests a second of one replica that always has a queue.
   Hertz capacity(Count replicas);
@@ -76,6 +78,7 @@ class ReplicaTrial {
   Sample sample(Count replicas, Count scale) const;
   std::optional<Miss> latency_miss(const Sample& sample, bool sampled) const;
   Judgement try_out(Count replicas);
+  Outcome measure(Count replicas, bool slow);
 
   const ServingRequest* request_;
   Server server_;
@@ -85,6 +88,7 @@ class ReplicaTrial {
   std::optional<Steady> screened_;
   std::optional<Hertz> capacity_;
   std::map<Count, Judgement> judged_;
+  std::map<std::pair<Count, bool>, Outcome> outcomes_;
 };
 
 }  // namespace flopcast

@@ -29,6 +29,10 @@ constexpr std::pair<const char*, bool Engine::*> switches[] = {
     {"caches_prefixes", &Engine::caches_prefixes},
     {"graphs_prompts", &Engine::graphs_prompts},
     {"permutes_all_tokens", &Engine::permutes_all_tokens},
+    {"paged", &Engine::paged},
+    {"pads_experts", &Engine::pads_experts},
+    {"routes_padding", &Engine::routes_padding},
+    {"block_scales", &Engine::block_scales},
     {"pipelines", &Engine::pipelines},
     {"splits_attention", &Engine::splits_attention}};
 
@@ -38,10 +42,13 @@ struct CountField {
   Count least;
 };
 constexpr Count largest_setting = 1 << 20;
-constexpr CountField counts[] = {
-    {"admission_steps", &Engine::admission_steps, 0}, {"align_steps", &Engine::align_steps, 0},
-    {"page_tokens", &Engine::page_tokens, 1},         {"head_multiple", &Engine::head_multiple, 1},
-    {"smallest_bucket", &Engine::smallest_bucket, 0}, {"graph_tokens", &Engine::graph_tokens, 0}};
+constexpr CountField counts[] = {{"admission_steps", &Engine::admission_steps, 0},
+                                 {"align_steps", &Engine::align_steps, 0},
+                                 {"poll_steps", &Engine::poll_steps, 1},
+                                 {"page_tokens", &Engine::page_tokens, 1},
+                                 {"head_multiple", &Engine::head_multiple, 1},
+                                 {"smallest_bucket", &Engine::smallest_bucket, 0},
+                                 {"graph_tokens", &Engine::graph_tokens, 0}};
 
 std::vector<std::string> known_keys() {
   std::vector<std::string> keys = split(
@@ -137,11 +144,6 @@ Engine::Limits Engine::limits_on(const Chip& chip) const {
   return found;
 }
 
-std::string Engine::lineage() const {
-  return fmt::format("{}/{}/{}", flopcast::name(kind), family,
-                     backend.empty() ? "current" : backend);
-}
-
 Engine parse_engine(std::string_view toml, const std::string& origin) {
   const Value document = parse_toml(toml, origin);
   const Fields file(document, origin);
@@ -199,13 +201,18 @@ Engines engines_named(const std::string& name_or_path) {
 Release find_release(std::string_view family, const Chip& chip, std::string_view version,
                      std::string_view date, std::string_view hints) {
   const std::string wanted = family_named(family);
+  const auto ends = [](const Engine& engine) {
+    return engine.until.empty() ? "9999" : engine.until;
+  };
   Release release;
   for (const auto& engine : builtin_engines()) {
     if (engine->family != wanted || !engine->runs_on(chip)) continue;
     std::string month = date.empty() ? month_of(*engine, version) : std::string(date);
-    const bool named = !engine->backend.empty() && hints.find(engine->backend) != hints.npos;
-    if (named || (!month.empty() && month < engine->until)) return {engine, std::move(month)};
-    if (engine->until.empty()) release = {engine, std::move(month)};
+    if (!engine->backend.empty() && hints.find(engine->backend) != std::string_view::npos)
+      return {engine, std::move(month)};
+    const bool current = engine->until.empty() || (!month.empty() && month < engine->until);
+    if (current && (!release.engine || ends(*engine) < ends(*release.engine)))
+      release = {engine, std::move(month)};
   }
   if (!release.engine) refuse("{} does not run on {}", wanted, chip.id);
   return release;

@@ -25,7 +25,7 @@ struct Engine {
 
   std::string id;       // "vllm-tpu"
   std::string family;   // What users call it on any chip: "vllm".
-  std::string backend;  // Set where a family has several on one kind of chip: "torch-xla".
+  std::string backend;  // Set for a retired back end, which has a fit of its own: "torch-xla".
   std::string name;     // "vLLM on TPU"
   ChipKind kind = ChipKind::gpu;
   std::vector<std::string> vendors;  // Empty: any.
@@ -36,7 +36,7 @@ struct Engine {
 
   bool continuous = true, mixes_phases = true, chunks_prompts = true;  // See Rules.
   double output_reserve = 0;
-  Count admission_steps = 0, align_steps = 0;
+  Count admission_steps = 0, align_steps = 0, poll_steps = 1;
   bool disaggregated = false;      // It always has separate prefill and decode pools.
   bool one_prompt_budget = false;  // Online, its usual token budget is one prompt and the decodes.
   std::vector<Limits> limits;      // By rising memory.
@@ -48,10 +48,14 @@ struct Engine {
   bool packs_words = false, whole_windows = false;  // See CacheLayout.
   bool narrows_cache = false;  // Its usual quantised checkpoints bring an fp8 cache.
   bool caches_prefixes = true;
+  bool paged = true;         // Otherwise each sequence has one contiguous buffer.
+  bool block_scales = true;  // Otherwise it quantises such weights again, with a scale a channel.
 
   Count smallest_bucket = 0;  // Above zero, steps are compiled for powers of two from this size.
   Count graph_tokens = 0;     // Steps up to this size are replayed as graphs; 0 is all of them.
   bool graphs_prompts = true;
+  bool pads_experts = false;    // With block scales, every local expert gets a whole tile of rows.
+  bool routes_padding = false;  // Padding picks experts as real tokens do.
   bool permutes_all_tokens = false;  // Every expert rank sorts all tokens, not only its own.
   bool pipelines = true, splits_attention = true;
 
@@ -59,7 +63,6 @@ struct Engine {
 
   bool runs_on(const Chip& chip) const;
   Limits limits_on(const Chip& chip) const;
-  std::string lineage() const;  // "tpu/vllm/torch-xla"
 };
 
 using Engines = std::vector<std::shared_ptr<const Engine>>;

@@ -1,47 +1,127 @@
 #include "flopcast/serving/engine_fit.hpp"
 
+#include <algorithm>
+#include <cmath>
+
+#include "flopcast/core/parse.hpp"
+#include "flopcast/model/memory.hpp"
 #include "flopcast/timeline/overlap.hpp"
 
 namespace flopcast {
+namespace {
+
+// Engines fuse about a quarter of the small kernels away, or start them early.
+constexpr double started_share = 0.75;
+
+// Older releases are extrapolated no further than the measurements reach.
+constexpr double most_years = 1.5;
+
+double year_of(std::string_view month) {
+  const auto number = [&](std::size_t from, std::size_t digits) {
+    return to_number(month.substr(std::min(from, month.size()), digits)).value_or(0);
+  };
+  return number(0, 4) + number(5, 2) / 12;
+}
+
+// A retired back end has a fit of its own, whatever its date.
+double years_behind(const Replica& replica) {
+  const Engine& engine = *replica.engine;
+  if (replica.date.empty() || !engine.backend.empty()) return 0;
+  return std::clamp(year_of(engine.date) - year_of(replica.date), 0.0, most_years);
+}
+
+}  // namespace
 
 EngineFit::EngineFit(const Architecture& model, const Replica& replica,
                      const Calibration& calibration, std::vector<ServingScope>* read)
-    : engine_(replica.engine.get()), power_(*replica.chip, calibration) {
-  (void)model;
-  (void)read;
-  factors_.fill(1);
-  factors_[static_cast<std::size_t>(Part::pass_starts)] = 0.6;
-  step_ = 0.5 * unit::ms;
-  sequence_ = 5 * unit::us;
-  eager_kernel_ = 30 * unit::us;
-  request_ = 8 * unit::ms;
-  input_token_ = 1.5 * unit::us;
-  delivery_steps_ = 0.5;
-  routing_skew_ = 0.6;
-  stages_ = static_cast<double>(replica.layout.pp);
-}
-
-Seconds EngineFit::part(const StepWork& work, Part part) const {
-  return Seconds(factors_[static_cast<std::size_t>(part)] * work[part]);
+    : engine_(replica.engine.get()),
+      fit_(serving_fit(model, replica, calibration, read)),
+      power_(*replica.chip, calibration),
+      stages_(static_cast<double>(replica.layout.pp)) {
+  const double years = years_behind(replica);
+  older_kernels_ = std::pow(fit_.yearly_kernel_gain, years);
+  older_experts_ = std::pow(fit_.yearly_expert_gain, years);
+  older_exchanges_ = std::pow(fit_.yearly_exchange_gain, years);
+  for (const Layer& layer : model.layers) {
+    if (layer.experts.count > 0) expert_layers_ += static_cast<double>(layer.count);
+  }
+  if (pads_experts(model, replica)) {
+    const Bytes all(bytes_of(count_parameters(model).routed, replica.precision.expert_weights));
+    const double chips = ratio(replica.layout.tp * replica.layout.dp, replica.chip->devices);
+    padded_experts_ = fit_.padded_expert_reads * all / (chips * replica.chip->memory_bandwidth);
+  }
 }
 
 StepTime EngineFit::time(const Step& step, const StepWork& work) const {
-  Seconds device = layers_;
-  for (std::size_t i = 0; i < timed_parts; ++i) device += Seconds(factors_[i] * work.amounts[i]);
-  const Seconds issued = is_graph(*engine_, step)
-                             ? device
-                             : paced_by_host(device, work[Part::kernels] * eager_kernel_);
-  return {device, issued + step_ + step.samples * sequence_};
+  using enum Part;
+  const ServingFit& f = fit_;
+  const auto part = [&](Part which) { return Seconds(work[which]); };
+  // Reading never takes less than it would at the datasheet's bandwidth.
+  const auto reading = [&](Part all, Part floor, double slowdown, double overhead) {
+    const Seconds kernel = part(floor) + overhead * (part(all) - part(floor));
+    return std::max(part(floor), f.memory_slowdown * slowdown * kernel);
+  };
+  const double expert_kernels = f.expert_kernel_slowdown * older_experts_;
+
+  StepTime t;
+  t.weights = reading(weight_reads, weight_floor, f.weight_slowdown, f.weight_overhead);
+  t.matmuls = f.arithmetic_slowdown * f.matmul_slowdown * part(matmuls);
+  t.experts =
+      reading(expert_reads, expert_floor, f.expert_read_slowdown * expert_kernels,
+              f.expert_overhead) +
+      f.arithmetic_slowdown * f.expert_matmul_slowdown * expert_kernels * part(expert_matmuls) +
+      f.permute_slowdown * part(permutes) + padded_experts_;
+  t.attention =
+      reading(decode_attention, cache_floor, f.cache_slowdown, f.cache_overhead * older_kernels_) +
+      f.arithmetic_slowdown * f.prompt_attention_slowdown * part(prompt_attention) +
+      f.recurrence_slowdown * part(recurrence) + older_kernels_ * part(attention_starts);
+  t.passes = f.pass_slowdown * part(passes) + part(sampling);
+  t.exchanges = older_exchanges_ * (f.exchange_start_slowdown * part(exchange_starts) +
+                                    f.exchange_slowdown * part(exchanges));
+  t.starts = f.start_slowdown * older_kernels_ *
+             (started_share * part(starts) + expert_layers_ * f.routing_us * unit::us);
+
+  // A compiler that owns the scratchpad fetches the next weights while the device waits.
+  if (f.prefetch > 0) {
+    const double waiting = (t.exchanges + t.starts).value(), fetching = t.weights.value();
+    const double exposed =
+        1 - f.prefetch * fetching / std::sqrt(waiting * waiting + fetching * fetching);
+    t.exchanges *= exposed;
+    t.starts *= exposed;
+  }
+  const Seconds kernels_alone =
+      t.weights + t.matmuls + t.experts + t.attention + t.passes + t.exchanges + t.starts;
+  t.device = stages_ > 1 ? f.pipeline_slowdown * kernels_alone : kernels_alone;
+  t.exchanges += t.device - kernels_alone;
+
+  Seconds issued = t.device;
+  if (!is_graph(*engine_, step)) {
+    const double eager_us = work[kernels] * f.eager_kernel_us + expert_layers_ * f.eager_experts_us;
+    issued = paced_by_host(t.device, f.host_slowdown * eager_us / stages_ * unit::us);
+  }
+  t.total = issued + (f.step_us + step.samples * f.sequence_us) * unit::us;
+  return t;
 }
 
-Joules EngineFit::energy(const Step& /*step*/, const StepWork& work, StepTime time) const {
-  const Activity activity{Seconds(work[Part::matrix_busy]), Seconds(work[Part::vector_busy]),
-                          Seconds(work[Part::memory_busy])};
-  return power_.energy(time.device, activity) + power_.idle() * (time.total - time.device);
+// A kernel that takes longer than its work needs is moving padding and unpacking weights, not idle.
+Joules EngineFit::energy(const Step& step, const StepWork& work, const StepTime& time) const {
+  using enum Part;
+  const Seconds needed(work[expert_floor] + work[cache_floor] + work[arithmetic_floor]);
+  const Seconds wasted =
+      std::max(Seconds{}, time.experts + time.attention - padded_experts_ - needed);
+  const Seconds memory = Seconds(work[memory_busy] + fit_.cache_power * work[cache_floor]) +
+                         fit_.waste_power * wasted + fit_.padding_power * padded_experts_;
+  const Joules working =
+      power_.energy(time.device, {Seconds(work[matrix_busy]), Seconds(work[vector_busy]), memory});
+  // Each batch in flight keeps one stage of a pipeline busy.
+  const double busy =
+      stages_ > 1 ? std::clamp(step.group_tokens / (stages_ * step.tokens), 0.0, 1.0) : 1;
+  return busy * (working - power_.idle() * time.device) + power_.idle() * time.total;
 }
 
 Seconds EngineFit::first_token_lag(double input, Seconds next_step) const {
-  return request_ + input * input_token_ + delivery_steps_ * next_step;
+  return fit_.request_ms * unit::ms + input * fit_.input_token_us * unit::us +
+         fit_.delivery_steps * next_step;
 }
 
 }  // namespace flopcast

@@ -1,23 +1,16 @@
 // What an engine makes of a step's kernels: it fuses some, runs others less well than they were
-// timed alone, and adds its host's work. These are the parameters fitted to whole serving runs.
+// timed alone, and adds its host's work. Its parameters are those fitted to whole serving runs.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "flopcast/device/power.hpp"
+#include "flopcast/serving/serving_parameters.hpp"
 #include "flopcast/serving/step_work.hpp"
 
 namespace flopcast {
 
-// Parameters that a replica reads at `scope`, which inherits from everything up to `root`.
-struct ServingScope {
-  std::string root, scope;
-  std::vector<Parameter> parameters;
-};
-
 struct StepTime {
-  Seconds device, total;  // The rest of the total is the host's.
+  Seconds weights, matmuls, experts, attention, passes, exchanges, starts;  // They sum to `device`.
+  Seconds device, total;  // The rest of the total is spent waiting for the host.
 };
 
 class EngineFit {
@@ -27,23 +20,24 @@ class EngineFit {
             std::vector<ServingScope>* read = nullptr);
 
   StepTime time(const Step& step, const StepWork& work) const;
-  Seconds part(const StepWork& work, Part part) const;
 
-  Joules energy(const Step& step, const StepWork& work, StepTime time) const;  // Of one device.
+  Joules energy(const Step& step, const StepWork& work,
+                const StepTime& time) const;  // Of one device.
   Watts idle_power() const { return power_.idle(); }
 
   // Outside the scheduler: reading and tokenising a request, and handing its first token back while
   // the next step is issued.
   Seconds first_token_lag(double input, Seconds next_step) const;
 
-  double routing_skew() const { return routing_skew_; }
+  double routing_skew() const { return fit_.routing_skew; }
 
  private:
   const Engine* engine_;
+  ServingFit fit_;
   PowerModel power_;
-  std::array<double, timed_parts> factors_{};
-  Seconds layers_, step_, sequence_, eager_kernel_, request_, input_token_;
-  double delivery_steps_ = 0, routing_skew_ = 0, stages_ = 1;
+  double stages_, expert_layers_ = 0;
+  double older_kernels_ = 1, older_experts_ = 1, older_exchanges_ = 1;
+  Seconds padded_experts_;
 };
 
 }  // namespace flopcast

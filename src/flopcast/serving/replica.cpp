@@ -156,6 +156,7 @@ Rules rules_of(const Architecture& model, const Replica& replica, const ServingM
       .chunks_prompts = engine.chunks_prompts,
       .output_reserve = engine.output_reserve,
       .admission_steps = engine.admission_steps,
+      .poll_steps = engine.poll_steps,
       .align_steps = replica.layout.dp > 1 && replica.pool == Pool::both ? engine.align_steps : 0,
       .context_limit = model.context_limit,
       .draft_tokens = speculation.draft_tokens,

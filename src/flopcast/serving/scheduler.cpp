@@ -84,14 +84,15 @@ class Scheduler {
   // reach an idle engine together the first starts alone.
   void take_arrivals() {
     if (present_ > 0) {
-      while (next_arrival() < now_) accept(run_.steps + rules_.admission_steps);
+      const Count polled = polled_ + round_up(run_.steps - polled_, rules_.poll_steps);
+      while (next_arrival() < now_) accept(polled + rules_.admission_steps);
       return;
     }
     started_.clear();
     now_ = std::max(now_, next_arrival());
     do {
       accept(run_.steps);
-    } while (!closed_ && next_arrival() <= now_);
+    } while (next_arrival() < now_ || (!closed_ && next_arrival() <= now_));
   }
 
   // The step before which no prompt is admitted, so that the ranks can run theirs together.
@@ -151,6 +152,7 @@ class Scheduler {
     started_.clear();
     now_ += static_cast<double>(stretch.steps) * stretch.step_time;
     run_.steps += stretch.steps;
+    if (step.prompt_tokens > 0) polled_ = run_.steps;
     for (Rank& rank : ranks_) {
       const Count finished = rank.advance(stretch.steps, now_, started_);
       present_ -= finished;
@@ -167,6 +169,7 @@ class Scheduler {
   std::vector<std::size_t> started_;  // Got their first token in the last step.
   std::size_t sent_, arrived_ = 0;
   Count present_ = 0;
+  Count polled_ = 0;  // A step with a prompt is always followed by a look for requests.
   Seconds now_;
 };
 

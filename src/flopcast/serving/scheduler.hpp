@@ -45,6 +45,7 @@ struct Rules {
   bool chunks_prompts = true;  // Otherwise a prompt is one step, whatever its length.
   double output_reserve = 0;   // The share of future output that admission keeps room for.
   Count admission_steps = 0;   // Steps that are already planned when a request arrives.
+  Count poll_steps = 1;        // While it only decodes, it looks for requests every so many steps.
   Count align_steps = 0;       // How long a prompt waits for the other ranks to have one.
   Count context_limit = 0;     // 0: none.
   Count shared_prefix = 0;     // Tokens of every prompt that are stored once.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "flopcast/device/power.hpp"
 #include "flopcast/device/resources.hpp"
 
 namespace flopcast {
@@ -48,31 +49,44 @@ Format arithmetic_of(const Kernel& kernel) {
   return attention != nullptr ? attention->format : Format::bf16;
 }
 
-// Arithmetic and transfers overlap, so most of the time is the slower one's.
-double memory_share(const KernelCost& cost) {
-  const double memory = std::pow(cost.memory.value(), 2),
-               compute = std::pow(cost.compute.value(), 2);
-  return memory > 0 ? memory / (memory + compute) : 0;
+Activity activity_of(const Kernel& kernel, const Resources& device) {
+  if (std::holds_alternative<Collective>(kernel)) return {};
+  const Work done = work(kernel);
+  return {Flops(done.matrix_flops) / device.peak(arithmetic_of(kernel)),
+          Flops(done.vector_operations) / device.vector_rate,
+          Bytes(done.bytes_read + done.bytes_written) / device.bandwidth};
 }
 
-void add_time(StepWork& total, const Op& op, const KernelCost& cost, double copies, bool decoding) {
+// Arithmetic and transfers overlap, so most of the time is the slower one's.
+double memory_share(const Activity& activity) {
+  const double against = activity.matrix / activity.memory;
+  return 1 / (1 + against * against);
+}
+
+void add_time(StepWork& total, const Op& op, const KernelCost& cost, const Activity& activity,
+              double copies, bool decoding) {
+  const double floor = copies * std::max(activity.matrix, activity.memory).value();
   const double start = copies * std::min(cost.latency, cost.time).value();
   const double rest = copies * cost.time.value() - start;
   if (std::holds_alternative<Collective>(op.kernel)) {
     total[Part::exchange_starts] += start;
     total[Part::exchanges] += rest;
   } else if (std::holds_alternative<Matmul>(op.kernel)) {
-    total[Part::matmul_starts] += start;
-    total[op.routed ? Part::expert_reads : Part::weight_reads] += rest * memory_share(cost);
-    total[op.routed ? Part::expert_matmuls : Part::matmuls] += rest * (1 - memory_share(cost));
+    total[Part::starts] += start;
+    const double reading = memory_share(activity);
+    total[op.routed ? Part::expert_floor : Part::weight_floor] += floor * reading;
+    if (op.routed) total[Part::arithmetic_floor] += floor * (1 - reading);
+    total[op.routed ? Part::expert_reads : Part::weight_reads] += rest * reading;
+    total[op.routed ? Part::expert_matmuls : Part::matmuls] += rest * (1 - reading);
   } else if (std::holds_alternative<Scan>(op.kernel)) {
     total[Part::attention_starts] += start;
     total[Part::recurrence] += rest;
   } else if (op.role == Role::attention) {
     total[Part::attention_starts] += start;
+    total[decoding ? Part::cache_floor : Part::arithmetic_floor] += floor;
     total[decoding ? Part::decode_attention : Part::prompt_attention] += rest;
   } else {
-    total[Part::pass_starts] += start;
+    total[Part::starts] += start;
     total[op.role == Role::permute ? Part::permutes
           : op.role == Role::loss  ? Part::sampling
                                    : Part::passes] += rest;
@@ -110,6 +124,7 @@ StepKernels::StepKernels(const Architecture& model, const Replica& replica,
       machine_(machine_of(replica, calibration)),
       has_experts_(routed_experts(model) > 0),
       nodes_(1) {
+  if (!replica.engine->block_scales) pass_.precision.scaling = Scaling::tensor;
   if (replica.speculation.draft_tokens == 0) return;
   draft_model_ = std::make_shared<Architecture>(drafter(model, replica.speculation));
   Replica drafting = replica;
@@ -129,19 +144,17 @@ void StepKernels::add_ops(StepWork& total, Ops ops, double copies, Table table) 
       const Count elements = product(matmul->batch, matmul->m, matmul->k);
       const Stream narrowing{bytes_of(elements, Format::bf16),
                              bytes_of(elements, matmul->activations), elements};
-      total[Part::quantising] += copies * machine_.cost(narrowing).time.value();
+      total[Part::starts] += copies * machine_.cost(narrowing).time.value();
       total[Part::kernels] += copies;
     }
-    add_time(total, op, machine_.cost(op.kernel), copies, table == Table::decode_mixing);
+    if (auto* attention = std::get_if<Attention>(&op.kernel))
+      attention->paged &= replica_.engine->paged;
+    const Activity activity = activity_of(op.kernel, device);
+    add_time(total, op, machine_.cost(op.kernel), activity, copies, table == Table::decode_mixing);
     total[Part::kernels] += copies;
-    if (std::holds_alternative<Collective>(op.kernel)) continue;
-    const Work done = flopcast::work(op.kernel);
-    const FlopRate peak = device.peak(arithmetic_of(op.kernel));
-    total[Part::matrix_busy] += copies * (Flops(done.matrix_flops) / peak).value();
-    total[Part::vector_busy] +=
-        copies * (Flops(done.vector_operations) / device.vector_rate).value();
-    total[Part::memory_busy] +=
-        copies * (Bytes(done.bytes_read + done.bytes_written) / device.bandwidth).value();
+    total[Part::matrix_busy] += copies * activity.matrix.value();
+    total[Part::vector_busy] += copies * activity.vector.value();
+    total[Part::memory_busy] += copies * activity.memory.value();
   }
 }
 
@@ -210,16 +223,17 @@ void StepKernels::add_plane(StepWork& total, Table table, double size, double le
 void StepKernels::add_experts(StepWork& total, const Step& step, double padded) {
   const ReplicaLayout& layout = replica_.layout;
   const Engine& engine = *replica_.engine;
-  const double mean = layout.dp > 1 ? step.group_tokens / real(layout.dp * layout.pp) : step.tokens;
+  const double mean = engine.routes_padding ? padded
+                      : layout.dp > 1       ? step.group_tokens / real(layout.dp * layout.pp)
+                                            : step.tokens;
   const bool alike = engine.smallest_bucket > 0 || is_graph(engine, step);
   StepWork experts;
-  add_line(experts, Table::routed_tokens, alike ? padded : mean);
-  if (alike && padded > mean + 1) {
-    StepWork unpadded;
-    add_line(unpadded, Table::routed_tokens, mean + 1);
-    for (const Part part : {Part::expert_reads, Part::memory_busy}) {
-      experts[part] = std::min(experts[part], unpadded[part]);
-    }
+  const double padding = alike ? std::max(0.0, padded - mean) : 0;
+  add_line(experts, Table::routed_tokens, mean + std::min(1.0, padding / real(layout.dp)));
+  if (padding > 1) {
+    constexpr double many = 8192;  // Tokens enough that each further one costs only its rows.
+    add_line(experts, Table::routed_tokens, 2 * many, padding / many);
+    add_line(experts, Table::routed_tokens, many, -padding / many);
   }
   if (engine.permutes_all_tokens) experts[Part::permutes] *= real(layout.ep);
   total.add(experts, 1);

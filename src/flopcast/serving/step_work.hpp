@@ -11,8 +11,8 @@
 namespace flopcast {
 
 enum class Part : std::uint8_t {
-  weight_reads,  // Dense matmuls, as far as memory bounds them ...
-  matmuls,       // ... and as far as arithmetic does.
+  weight_reads,  // Dense matmuls, as far as memory would bound them on the datasheet ...
+  matmuls,       // ... and as far as arithmetic would.
   expert_reads,
   expert_matmuls,
   permutes,
@@ -21,23 +21,26 @@ enum class Part : std::uint8_t {
   recurrence,
   passes,  // Norms, activations and other elementwise work.
   sampling,
-  quantising,     // Of matmuls' inputs.
-  matmul_starts,  // The time that does not grow with a kernel's size.
+  starts,  // The time that does not grow with a kernel's size, and quantising its input.
   attention_starts,
-  pass_starts,
   exchange_starts,
   exchanges,
-  // The rest are not times of the step.
-  kernels,
+
+  // At the datasheet's rates: the weight reads, the expert reads, the decode attention, and the
+  // expert matmuls with the prompt attention.
+  weight_floor,
+  expert_floor,
+  cache_floor,
+  arithmetic_floor,
   matrix_busy,  // See Activity.
   vector_busy,
   memory_busy,
+
+  kernels,  // A count; all the others are seconds.
 };
 
-inline constexpr std::size_t timed_parts = static_cast<std::size_t>(Part::kernels);
-
 struct StepWork {
-  std::array<double, static_cast<std::size_t>(Part::memory_busy) + 1> amounts{};
+  std::array<double, static_cast<std::size_t>(Part::kernels) + 1> amounts{};
 
   double& operator[](Part part) { return amounts[static_cast<std::size_t>(part)]; }
   double operator[](Part part) const { return amounts[static_cast<std::size_t>(part)]; }
