@@ -193,6 +193,11 @@ def apply(opcode: str, *operands: Operand, type: str = "") -> Value:
     return Value(opcode, type, dims, [full(x, type, dims) for x in operands])
 
 
+def conjugate(x: Value) -> Value:
+    real, imag = (Value(part, f"f{int(x.type[1:]) // 2}", x.dims, [x]) for part in ("real", "imag"))
+    return Value("complex", x.type, x.dims, [real, apply("negate", imag)])
+
+
 def compare(a: Operand, direction: str, b: Operand) -> Value:
     both = apply("compare", a, b)
     return Value("compare", "pred", both.dims, both.operands, {"direction": direction})

@@ -82,9 +82,10 @@ class Torch:
             "attention": lambda q, k, v, causal: f.scaled_dot_product_attention(
                 q, k, v, is_causal=causal, enable_gqa=q.shape[1] != k.shape[1]
             ),
-            "convolution": lambda x, w, step, groups: f.conv2d(
-                x, w, None, step, w.shape[2] // 2, 1, groups
+            "convolution": lambda x, w, taps, step, groups: f.conv2d(
+                x, w, None, step, taps // 2, 1, groups
             ),
+            "max-pool": lambda x, taps, step, _: f.max_pool2d(x, taps, step, taps // 2),
             "copy": torch.clone,
             "add": torch.add,
             "gelu": f.gelu,
@@ -98,7 +99,7 @@ class Torch:
 
     def kernel(self, case: Case, copies: int) -> Timer:
         op, first = self.ops[case.op], [self.random(shape) for shape in case.shapes]
-        if case.op == "convolution" and not self.on_cpu:
+        if case.table == "convolution" and not self.on_cpu:
             first = [x.to(memory_format=self.torch.channels_last) for x in first]
         sets = [first, *([x.clone() for x in first] for _ in range(copies - 1))]
         calls = [functools.partial(op, *operands, *case.settings) for operands in sets]
@@ -160,8 +161,11 @@ class Jax:
                 a, b.mT, precision="highest" if dtype == "fp32" else None
             ),
             "attention": self.attention,
-            "convolution": lambda x, w, step, groups: jax.lax.conv_general_dilated(
+            "convolution": lambda x, w, _, step, groups: jax.lax.conv_general_dilated(
                 x, w, (step, step), "SAME", None, None, ("NHWC", "HWIO", "NHWC"), groups
+            ),
+            "max-pool": lambda x, taps, step, _: jax.lax.reduce_window(
+                x, -math.inf, jax.lax.max, (1, taps, taps, 1), (1, step, step, 1), "SAME"
             ),
             "copy": jax.numpy.negative,  # XLA would drop a true copy.
             "add": jax.numpy.add,
@@ -193,9 +197,9 @@ class Jax:
 
     def kernel(self, case: Case, copies: int) -> Timer:
         jax, shapes = self.jax, case.shapes
-        if case.op == "convolution":
-            (batch, channels, *sides), (filters, inputs, *taps) = shapes
-            shapes = [(batch, *sides, channels), (*taps, inputs, filters)]
+        if case.table == "convolution":
+            (batch, channels, *sides), *kernels = shapes
+            shapes = [(batch, *sides, channels), *(kernel[::-1] for kernel in kernels)]
         first = [self.random(shape) for shape in shapes]
         sets = [first, *([x.copy() for x in first] for _ in range(copies - 1))]
         op: Any = lambda *operands: self.ops[case.op](*operands, *case.settings)  # noqa: E731
@@ -238,66 +242,48 @@ def cpu_cache(level: int) -> int:
     return max((int(size.strip("K\n")) << 10 for size in sizes), default=0)
 
 
-def cases(on_cpu: bool, dtype: str) -> Iterator[Case]:
-    """A CPU gets the same kinds of work in smaller sizes."""
-    wide, many = (1, 1) if on_cpu else (8, 16)
-    layers = [(256, 256), (1024, 256), (512, 2048), (2048, 1024)]
-    for m, (n, k) in itertools.product((1, 16, 64 * wide, 256 * wide, 1024 * wide), layers):
-        n, k = n * wide, k * wide
-        yield Case(
-            "gemm", {"dtype": dtype, "batch": 1, "m": m, "n": n, "k": k}, "gemm", [(m, k), (n, k)]
-        )
-    for b, m, n, k in [(1, 8, 32, 32), (1, 200, 1000, 300), (16, 256, 256, 64), (16, 256, 64, 256)]:
+def matmuls(on_cpu: bool, dtype: str) -> Iterator[Case]:
+    """Here and below, a CPU gets the same kinds of work in smaller sizes."""
+    wide = 1 if on_cpu else 8
+    rows, layers = (1, 16, 64 * wide, 256 * wide, 1024 * wide), [(1, 1), (4, 1), (2, 8), (8, 4)]
+    sizes = [(1, m, 256 * wide * n, 256 * wide * k) for m in rows for n, k in layers]
+    sizes += [(1, 8, 32, 32), (1, 200, 1000, 300), (16, 256, 256, 64), (16, 256, 64, 256)]
+    for b, m, n, k in sizes:
         cells = {"dtype": dtype, "batch": b, "m": m, "n": n, "k": k}
         yield Case("gemm", cells, "gemm", [(b, m, k), (b, n, k)])
-    for phase, length, causal in itertools.product(("prefill", "backward"), (128, 512), (0, 1)):
-        tokens, heads, width = length * wide, 8 if on_cpu else 32, 64 << causal
-        cells = {"dtype": dtype, "kv_dtype": dtype, "phase": phase, "batch": 2, "q_len": tokens}
-        cells |= {
-            "kv_len": tokens,
-            "heads": heads,
-            "kv_heads": heads,
-            "head_dim": width,
-            "causal": causal,
-        }
-        yield Case(
-            "attention", cells, "attention", [(2, heads, tokens, width)] * 3, (bool(causal),)
-        )
-    for side, channels, filters, taps, stride, groups in [
-        *(
-            (side, c, c, 3, 1, g)
-            for side, c in ((64, 48), (32, 96), (16, 192), (8, 384))
-            for g in (1, c)
-        ),
-        *(
-            (64, 32, 160, 1, 1, 1),
-            (32, 320, 80, 1, 1, 1),
-            (16, 192, 768, 1, 1, 1),
-            (8, 1280, 320, 1, 1, 1),
-        ),
-        *(
-            (192, 3, 48, 5, 2, 1),
-            (64, 96, 192, 3, 2, 1),
-            (32, 192, 192, 7, 1, 192),
-            (96, 96, 96, 3, 2, 96),
-        ),
+
+
+def attentions(on_cpu: bool, dtype: str) -> Iterator[Case]:
+    lengths, heads = ((128, 512), 8) if on_cpu else ((1024, 4096), 32)
+    for phase, length, causal in itertools.product(("prefill", "backward"), lengths, (0, 1)):
+        cells = {"dtype": dtype, "phase": phase, "batch": 2, "q_len": length, "kv_len": length}
+        cells |= {"heads": heads, "head_dim": 64 << causal, "causal": causal}
+        shapes = [(2, heads, length, 64 << causal)] * 3
+        yield Case("attention", cells, "attention", shapes, (bool(causal),))
+
+
+def windows(on_cpu: bool, dtype: str) -> Iterator[Case]:
+    batch, stages = 4 if on_cpu else 64, [(64, 48), (32, 96), (16, 192), (8, 384)]
+    sizes = [(side, c, c, 3, 1, groups) for side, c in stages for groups in (1, c)]
+    sizes += [(side, c * i, c * o, 1, 1, 1) for side, c in stages for i, o in ((1, 3), (3, 1))]
+    sizes += [(192, 3, 48, 5, 2, 1), (64, 96, 192, 3, 2, 1), (32, 192, 192, 3, 1, 12)]
+    sizes += [(32, 192, 192, 7, 1, 192), (16, 384, 384, 5, 1, 384), (96, 96, 96, 3, 2, 96)]
+    for side, channels, filters, taps, stride, groups in sizes + [
+        (s, c, 0, 3, 2, 1) for s, c in stages
     ]:
-        cells = {
-            "dtype": dtype,
-            "batch": 4 * many,
-            "height": side,
-            "width": side,
-            "channels": channels,
-        }
-        cells |= {"filters": filters, "filter_size": taps, "stride": stride, "groups": groups}
-        shapes = [(4 * many, channels, side, side), (filters, channels // groups, taps, taps)]
-        yield Case("convolution", cells, "convolution", shapes, (stride, groups))
-    for op, rows in itertools.product(
-        ("copy", "add", "gelu", "layernorm", "softmax"), (4, 256, 4096)
-    ):
-        size, operands = rows * many * 1024 * DTYPES[dtype][1], 2 if op == "add" else 1
+        op = "convolution" if filters else "max-pool"
+        cells = {"op": op, "dtype": dtype, "batch": batch, "side": side, "channels": channels}
+        cells |= {"filters": filters or "", "window": taps, "stride": stride, "groups": groups}
+        shapes = [(batch, channels, side, side), (filters, channels // groups, taps, taps)]
+        yield Case("convolution", cells, op, shapes[: 1 + bool(filters)], (taps, stride, groups))
+
+
+def passes(on_cpu: bool, dtype: str) -> Iterator[Case]:
+    ops = ("copy", "add", "gelu", "layernorm", "softmax")
+    for op, rows in itertools.product(ops, (4, 256, 2048) if on_cpu else (64, 4096, 65536)):
+        size, operands = rows * 1024 * DTYPES[dtype][1], 2 if op == "add" else 1
         cells = {"op": op, "dtype": dtype, "bytes_read": size * operands, "bytes_written": size}
-        yield Case("elementwise", cells, op, [(rows * many, 1024)] * operands)
+        yield Case("elementwise", cells, op, [(rows, 1024)] * operands)
 
 
 def steady(timer: Timer, seconds: float) -> float:
@@ -373,7 +359,8 @@ def jobs_for(device: Any, tables: Sequence[str], seconds: float) -> Iterator[Job
             "time_us": steady(device.collective(op, size // width), seconds) * 1e6,
         }
 
-    for case in cases(device.on_cpu, device.dtype):
+    kinds = (matmuls, attentions, windows, passes)
+    for case in itertools.chain(*(kind(device.on_cpu, device.dtype) for kind in kinds)):
         if case.table in tables:
             yield case.table, case.cells, functools.partial(kernel, case)
     if "collectives" in tables and device.chips > 1:
@@ -459,7 +446,7 @@ def measure(
     for done, (table, cells, run) in enumerate(jobs):
         path, label = (
             folder / f"{table}.csv",
-            "-".join(str(word) for word in [table, *cells.values()] if word != ""),
+            "-".join([table, *(str(x) for x in cells.values() if x not in ("", table))]),
         )
         if sys.stderr.isatty():
             bar = "#" * (30 * done // len(jobs))

@@ -13,7 +13,9 @@ def test_a_function_runs_as_tensorflow_runs_it():
     x, table = rng.normal(size=(8, 40)).astype("f"), rng.normal(size=(40, 30)).astype("f")
 
     def function(x):
-        return tf.nn.softmax(tf.matmul(x, table))
+        return tf.nn.softmax(tf.matmul(x, table)) + tf.cast(
+            tf.cast(x[:, :30], tf.half) * 0 + table[0].astype(np.half), x.dtype
+        )
 
     for form in (function, tf.function(function)):
         result = flopcast.run(flopcast.from_tensorflow(form, x), x, chip="epyc-9654")

@@ -89,6 +89,24 @@ def test_reductions_and_ordering():
     check(function, randn(3, 4, 5))
 
 
+def test_transforms():
+    def function(x):
+        spectra = [
+            torch.fft.rfft(x),
+            torch.fft.fftn(x, dim=(0, 2)),
+            torch.fft.ifft(x, norm="ortho"),
+        ]
+        triangle = x[0, :, :4] + 4 * torch.eye(4)
+        return [
+            *(torch.view_as_real(spectrum.resolve_conj()) for spectrum in spectra),
+            torch.fft.irfft2(torch.fft.rfft2(x) * spectra[0].conj()),
+            torch.linalg.solve_triangular(triangle, x, upper=False),
+            *x.cummax(1),
+        ]
+
+    check(function, randn(3, 4, 6))
+
+
 def test_views_and_indexing():
     def function(x, i):
         return [

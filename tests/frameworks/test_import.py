@@ -126,3 +126,9 @@ def test_the_command_writes_a_program_and_its_weights(flopcast_command, tmp_path
 def test_examples(name, capsys):
     runpy.run_path(str(EXAMPLES / f"{name}.py"))
     assert re.search(r"\d m?s\b", capsys.readouterr().out)
+
+
+def test_the_manuals_examples(capsys):
+    page = (EXAMPLES.parents[1] / "docs" / "python.md").read_text()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert "(8, 64)" in capsys.readouterr().out

@@ -1,6 +1,7 @@
 """What `import` and `measure` do before they need a framework."""
 
 import json
+import math
 import subprocess
 import sys
 from pathlib import Path
@@ -61,7 +62,7 @@ def test_a_pipeline_row_is_its_denoiser_at_every_step_and_one_decoding():
 
 
 class PaperGpu:
-    """Runs a matmul at 500 TFLOP/s after a microsecond, and is stopped after `budget` rows."""
+    """Runs matmuls at 500 TFLOP/s and 2.5 TB/s, and is stopped after `budget` rows."""
 
     name, library, dtype = "NVIDIA H100 80GB HBM3", "paper", "bf16"
     on_cpu, cores, chips, cache, most_copies = False, 1, 1, 50 << 20, 128
@@ -74,7 +75,8 @@ class PaperGpu:
         if self.budget < 0:
             raise KeyboardInterrupt
         cells = case.cells
-        return lambda: 1e-6 + 2 * cells["batch"] * cells["m"] * cells["n"] * cells["k"] / 500e12
+        work = 2 * cells["batch"] * cells["m"] * cells["n"] * cells["k"]
+        return lambda: 2e-6 + work / 500e12 + 2 * sum(map(math.prod, case.shapes)) / 2.5e12
 
 
 def test_an_interrupted_measurement_keeps_its_rows_and_carries_on(tmp_path):
@@ -88,7 +90,8 @@ def test_an_interrupted_measurement_keeps_its_rows_and_carries_on(tmp_path):
     assert rows[:5] == first and len(rows) == 5 + 1000 - device.budget
 
     report = flopcast.command("measure", tmp_path, report_only=True)
-    assert report.tables[0].rows == len(rows)
+    (gemm,) = report.tables
+    assert gemm.rows == len(rows) and gemm.median_error_after < gemm.median_error_before
     assert (tmp_path / "calibration.toml").exists()
 
     device.name = "NVIDIA L4"

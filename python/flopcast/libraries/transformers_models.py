@@ -9,31 +9,37 @@ from flopcast.errors import UserError
 from flopcast.libraries.request import Request
 
 
-def _config(request: Request) -> Any:
-    settings = dict(request.source.config)
-    kind = settings.pop("model_type")
-    if kind not in transformers.CONFIG_MAPPING:
-        raise UserError(
-            f"transformers {transformers.__version__} has no model type '{kind}'. Upgrade it, or "
-            "build the model yourself and call flopcast.from_torch in Python"
-        )
-    settings.pop("quantization_config", None)
-    return transformers.CONFIG_MAPPING[kind].from_dict(settings)
+def _class(name: str) -> Any:
+    """Configs that predate a model's entry into transformers often spell its class otherwise."""
+    known = {known.replace("_", "").lower(): known for known in dir(transformers)}
+    return getattr(transformers, known.get(name.replace("_", "").lower(), name), None)
 
 
 def _module(request: Request) -> Any:
-    source, config = request.source, _config(request)
-    name = request.model_class or (config.architectures or ["AutoModel"])[0]
-    kind = getattr(transformers, name, None)
+    source = request.source
+    settings = {k: v for k, v in source.config.items() if k != "quantization_config"}
+    model_type = settings.pop("model_type")
+    name = request.model_class or (settings.get("architectures") or ["AutoModel"])[0]
+    kind = _class(name)
     if not hasattr(kind, "from_pretrained"):
-        raise UserError(f"transformers has no model class '{name}'; name one such as AutoModel")
-    assert kind is not None
+        raise UserError(
+            f"transformers {transformers.__version__} has no model class '{name}'. Upgrade it, name "
+            "another class, or build the model yourself and call flopcast.from_torch in Python"
+        )
+    if model_type in transformers.CONFIG_MAPPING:
+        config = transformers.CONFIG_MAPPING[model_type].from_dict(settings)
+    elif hasattr(kind, "config_class"):
+        config = kind.config_class.from_dict(settings)
+    else:
+        raise UserError(f"transformers {transformers.__version__} has no model type '{model_type}'")
     options = {"dtype": request.dtype}
     if not request.fused_attention:
         options["attn_implementation"] = "eager"
     if request.weights:
         return kind.from_pretrained(source.location, subfolder=source.subfolder, **options)
-    return (kind.from_config if name.startswith("Auto") else kind._from_config)(config, **options)
+    return (kind.from_config if hasattr(kind, "from_config") else kind._from_config)(
+        config, **options
+    )
 
 
 def _pixels(request: Request, config: Any) -> Any:

@@ -59,6 +59,7 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
 
 rule("abs")(lambda out, x: Value("abs", out.type, out.dims, [x]))
 rule("complex")(lambda out, real, imag: Value("complex", out.type, out.dims, [real, imag]))
+rule("_conj_physical")(lambda out, x: hlo.conjugate(x))
 rule("reciprocal")(lambda out, x: _direct("divide", out, 1, x))
 rule("relu")(lambda out, x: apply("maximum", x, 0))
 rule("threshold_backward")(lambda out, grad, x, least: select(compare(x, "LE", least), 0, grad))

@@ -87,7 +87,10 @@ class Memory:
         return cells[place]
 
     def read(self, tensor: Any) -> Value:
-        return self.cell(tensor).read()
+        value = self.cell(tensor).read()
+        # PyTorch notes these two in the tensor rather than working them out.
+        value = hlo.conjugate(value) if tensor.is_conj() else value
+        return hlo.apply("negate", value) if tensor.is_neg() else value
 
     def write(self, tensor: Any, new: Value) -> None:
         self.cell(tensor).write(hlo.full(new, *shape_of(tensor)))

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from flopcast import hlo
 from flopcast.errors import UserError
 from flopcast.hlo import Value
-from flopcast.pytorch import elementwise, matmuls  # noqa: F401 (They fill RULES.)
+from flopcast.pytorch import elementwise, matmuls, transforms  # noqa: F401 (They fill RULES.)
 from flopcast.pytorch.composites import standing_in
 from flopcast.pytorch.memory import Memory, Place, place_of
 from flopcast.pytorch.naming import Names

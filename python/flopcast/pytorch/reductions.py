@@ -111,6 +111,16 @@ rule("cumsum")(functools.partial(_cumulative, "add"))
 rule("cumprod")(functools.partial(_cumulative, "multiply"))
 
 
+def _running_extreme(opcode: str, out: list[Shape], x: Value, axis: int) -> list[Value]:
+    extremes = _cumulative(opcode, out[0], x, axis)
+    reached = select(compare(x, "EQ", extremes), hlo.iota(x.dims, axis % x.rank), 0)
+    return [extremes, _cumulative("maximum", out[1], reached, axis)]
+
+
+rule("cummax")(functools.partial(_running_extreme, "maximum"))
+rule("cummin")(functools.partial(_running_extreme, "minimum"))
+
+
 @functools.cache
 def _by_key(direction: str, type: str) -> hlo.Computation:
     with hlo.coming_from(None):

@@ -1,5 +1,6 @@
 #include "flopcast/catalog/calibration_file.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "flopcast/core/builtin.hpp"
@@ -54,11 +55,17 @@ Calibration read_calibration(const std::string& path) {
 std::vector<std::string> unfitted_names(const Calibration& given) {
   const auto family = [](const std::string& scope) { return scope.substr(0, scope.find('/')); };
   std::set<std::pair<std::string, std::string>> known;
-  for (const auto& [scope, values] : builtin_calibration().scopes()) {
+  std::set<std::string> families;
+  const Calibration::Scopes& builtin = builtin_calibration().scopes();
+  for (const auto& [scope, values] : builtin) {
+    families.insert(family(scope));
     for (const auto& [name, value] : values) known.emplace(family(scope), name);
   }
   std::vector<std::string> names;
   for (const auto& [scope, values] : given.scopes()) {
+    // A branch that has no built-in fit, such as the CPUs', has no names to compare with.
+    const auto is_above = [&path = scope](const auto& fit) { return path.starts_with(fit.first); };
+    if (families.contains(family(scope)) && std::ranges::none_of(builtin, is_above)) continue;
     for (const auto& [name, value] : values) {
       if (!known.contains({family(scope), name})) names.push_back(name + " in " + scope);
     }

@@ -1,5 +1,6 @@
 // A CPU socket: cores with vector or matrix extensions, blocking for their private caches. No
-// measurement backs its parameters, which are those of a tuned BLAS and of STREAM.
+// published measurement backs its parameters, which start as those of a tuned BLAS and of STREAM;
+// `flopcast measure` fits them to the machine at hand.
 #pragma once
 
 #include "flopcast/device/model.hpp"
@@ -7,7 +8,8 @@
 namespace flopcast {
 
 struct CpuFit {
-  double fork_us, matrix_efficiency, vector_efficiency, memory_efficiency;
+  double fork_us, matrix_efficiency, vector_efficiency, memory_efficiency, core_gb_per_s,
+      packing_passes;
 };
 
 ParameterGroup cpu_parameters(const Chip& chip);
@@ -25,7 +27,8 @@ class CpuModel final : public DeviceModel {
  private:
   CpuFit fit_;
 
-  KernelCost run(Flops matrix, Format format, Flops vector, Bytes bytes, double tasks) const;
+  KernelCost run(Flops matrix, Format format, Flops vector, Bytes bytes, double tasks,
+                 Bytes packed = {}) const;
 };
 
 }  // namespace flopcast

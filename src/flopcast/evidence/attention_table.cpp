@@ -1,4 +1,4 @@
-// Forward attention timed alone.
+// Attention timed alone: forward, or where the phase says so, its backward pass.
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/parse.hpp"
 #include "flopcast/evidence/kernel_bench.hpp"
@@ -48,7 +48,8 @@ Attention attention_of(const Row& cells, const KernelRow& row) {
       .causal = masked,
       .format = format,
       .kv_format = format_in(cells, "kv_dtype", format),
-      .paged = engine || cells.word("options").find("page") != std::string::npos};
+      .paged = engine || cells.word("options").find("page") != std::string::npos,
+      .backward = cells.word("phase") == "backward"};
   if (attention.kv_heads > heads) cells.refuse_cell("kv_heads", "is more than heads");
   return attention;
 }

@@ -22,7 +22,8 @@ Case prepare(const Row& cells, const Setting& setting) {
   const Operation operation = known == std::end(operations) ? Operation{} : *known;
   const Count read = cells.required_count("bytes_read", 0);
   const Count written = cells.required_count("bytes_written", 0);
-  const Stream pass{read, written, product(written / 2, operation.per_element)};
+  const Count elements = product(written, 8) / bits(format_in(cells, "dtype"));
+  const Stream pass{read, written, product(elements, operation.per_element)};
   // On a TPU, XLA gives the reduction a kernel of its own; elsewhere the row waits on chip.
   const bool two_passes = operation.reduces && row.chip().kind == ChipKind::tpu;
   return row.timed(pass, [=](const KernelRow& timed, const Bench& bench, Trial& /*trial*/) {

@@ -4,6 +4,7 @@ namespace flopcast {
 
 // Each is defined in the file of its name.
 TableKind attention_table();
+TableKind convolution_table();
 TableKind elementwise_table();
 TableKind gemm_table();
 TableKind moe_table();
@@ -33,6 +34,7 @@ const std::vector<TableKind>& table_kinds() {
 
       // Programs.
       programs_table(),
+      convolution_table(),
   };
   return all;
 }
