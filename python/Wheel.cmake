@@ -1,5 +1,6 @@
 # The wheel holds the extension, the command, and every library that they need beyond the C and
-# C++ runtimes, so that it runs where none of them is installed.
+# C++ runtimes, so that it runs where none of them is installed. OpenSSL and zlib stay the system's:
+# Python loads them too, and a second copy under the same name would break its ssl module.
 set(python_folder python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
 set(command_rpath "$ORIGIN/../flopcast/libraries")  # pip install --target
 foreach(site lib/${python_folder}/site-packages lib64/${python_folder}/site-packages
@@ -19,7 +20,7 @@ install(TARGETS python_extension LIBRARY DESTINATION flopcast)
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:flopcast>
     RESOLVED_DEPENDENCIES_VAR libraries
-    PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\\+\\+)\\.so")
+    PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\\+\\+|crypto|z)\\.so")
   file(MAKE_DIRECTORY "${CMAKE_INSTALL_PREFIX}/flopcast/libraries")
   foreach(library IN LISTS libraries)
     cmake_path(GET library FILENAME name)

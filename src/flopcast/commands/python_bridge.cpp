@@ -20,7 +20,10 @@ namespace fs = std::filesystem;
 constexpr const char* start = R"(
 import runpy, sys
 sys.path[0] = sys.argv.pop(1)
-runpy.run_module("flopcast.bridge", run_name="__main__")
+try:
+    runpy.run_module("flopcast.bridge", run_name="__main__")
+except ModuleNotFoundError as error:
+    sys.exit(str(error))
 )";
 
 // In a build folder, or where `cmake --install` puts it. From a wheel, Python finds it unaided.
