@@ -4,6 +4,7 @@
 #include <array>
 
 #include "flopcast/compiler/fusion.hpp"
+#include "flopcast/compiler/locality.hpp"
 #include "flopcast/compiler/loops.hpp"
 #include "flopcast/compiler/lowering.hpp"
 #include "flopcast/compiler/matrix.hpp"
@@ -95,6 +96,8 @@ CompiledProgram compile(const Module& program, const Target& target) {
     Fused fused = fuse(module.computations[id], target);
     if (target.stack->overlaps) order_for_overlap(fused.steps);
     lower_steps(module, id, target, fused);
+    if (target.stack->merges_matmuls) merge_sibling_matmuls(module.computations[id], fused);
+    find_cached_traffic(module.computations[id], *target.chip, fused);
     result.memory = plan_memory(module, id, fused, scratch, *target.chip);
     scratch[id] = result.memory.peak;
     result.steps[id] = std::move(fused.steps);

@@ -32,7 +32,7 @@ enum class Routine : std::uint8_t {
   depthwise_convolution,
   attention,
   pointwise,
-  shuffle,  // Elementwise work that transposes, joins or pads.
+  shuffle,  // Elementwise work that transposes, joins or pads; unfused, also that broadcasts.
   norm,
   reduction,
   pooling,
@@ -60,7 +60,8 @@ struct Step {
   std::vector<Launch> launches;  // The anchor's own kernel first.
   std::optional<Count> trips;    // Of a loop, where they can be derived.
   double matrix_fill = 1;        // The share of its matrix work that is not padding.
-  bool stores_scores = false;    // It is a part of attention that is not fused.
+  double cached_share = 0;  // Of its traffic: what an earlier step left on the chip, or it leaves.
+  bool stores_scores = false;  // It is a part of attention that is not fused.
 };
 
 struct MemoryPlan {

@@ -79,17 +79,27 @@ std::optional<Launch> attention_call(const Computation& computation, const Instr
                 Routine::attention};
 }
 
-// Its shapes are unknown, so its FLOPs are taken as well-filled matmuls with the stated traffic.
-Launch stated_call(const Instruction& call) {
-  constexpr Count side = 1024;
+struct Estimate {
+  Count flops = 0, bytes = 0, transcendentals = 0;
+};
+
+Estimate estimate_of(const Instruction& call) {
   const std::string text = configuration(call);
   const std::string_view estimate = field(text, "cost_estimate");
-  const Count flops = stated(estimate, "flops"), bytes = stated(estimate, "bytes_accessed");
-  if (flops < 2 * side * side * side) {
-    return {Stream{bytes, 0, sum(flops, stated(estimate, "transcendentals"))}, Routine::other};
-  }
-  const Count depth = std::max(side, flops / std::max<Count>(bytes, 1));
-  Matmul matmul{.m = std::max<Count>(flops / product(2, depth, depth), 1), .n = depth, .k = depth};
+  return {stated(estimate, "flops"), stated(estimate, "bytes_accessed"),
+          stated(estimate, "transcendentals")};
+}
+
+// Its shapes are unknown, so dense work is taken as a well-filled matmul with the stated traffic.
+Launch stated_call(const Instruction& call) {
+  constexpr Count dense_flops_per_byte = 8, least_depth = 256;
+  const auto [flops, bytes, transcendentals] = estimate_of(call);
+  const Count intensity = flops / std::max<Count>(bytes, 1);
+  if (intensity < dense_flops_per_byte)
+    return {Stream{bytes, 0, sum(flops / 2, transcendentals)}, Routine::other};
+  const Count side = static_cast<Count>(std::cbrt(ratio(flops, 2)));
+  const Count depth = round_up(std::min(product(4, intensity), side), least_depth);
+  Matmul matmul{.m = ceil_div(flops, product(2, depth, depth)), .n = depth, .k = depth};
   const Work least = work(matmul);
   matmul.fused_bytes = std::max<Count>(bytes - least.bytes_read - least.bytes_written, 0);
   return {matmul, Routine::matmul};
@@ -112,6 +122,12 @@ std::optional<Launch> library_call(const Computation& computation, const Instruc
     case CallKind::stated_cost: return stated_call(call);
     default: return std::nullopt;
   }
+}
+
+Count call_flops(const Computation& computation, const Instruction& call) {
+  if (call_kind(call) == CallKind::stated_cost) return estimate_of(call).flops;
+  const std::optional<Launch> launch = library_call(computation, call);
+  return launch ? work(launch->kernel).matrix_flops : 0;
 }
 
 std::optional<ChipKind> written_for(const Instruction& call) {

@@ -26,6 +26,9 @@ CallKind call_kind(const Instruction& call);
 // The kernel of an attention call, or of one that states its cost.
 std::optional<Launch> library_call(const Computation& computation, const Instruction& call);
 
+// The FLOPs of those two; zero for any other call.
+Count call_flops(const Computation& computation, const Instruction& call);
+
 // The one kind of chip that a hand-written kernel runs on; absent for what any compiler can
 // replace.
 std::optional<ChipKind> written_for(const Instruction& call);

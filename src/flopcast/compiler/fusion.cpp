@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
-#include "flopcast/compiler/custom_calls.hpp"
+#include "flopcast/compiler/group.hpp"
 #include "flopcast/compiler/layout.hpp"
-#include "flopcast/compiler/matrix.hpp"
 #include "flopcast/compiler/schedule.hpp"
 #include "flopcast/compiler/source.hpp"
 #include "flopcast/core/error.hpp"
@@ -17,66 +17,7 @@ namespace {
 
 using enum StepKind;
 
-// The longest row that a core keeps on chip between reducing it and using the result.
-constexpr Count resident_row_limit = 32768;
-
-struct Group {
-  StepKind kind = StepKind::free;
-  Id anchor = 0, position = 0;
-  Count domain = 0;  // The elements that its loop visits.
-  Count rows = 0;    // The results of its reductions.
-  bool windowed = false;
-
-  bool reduces() const { return kind == reduction || kind == norm; }
-  bool multiplies() const { return kind == matmul || kind == convolution; }
-  bool keeps_rows() const {
-    return !windowed && domain / std::max<Count>(rows, 1) <= resident_row_limit;
-  }
-};
-
-StepKind call_step(const Computation& graph, const Instruction& call) {
-  switch (call_kind(call)) {
-    case CallKind::allocation: return StepKind::free;
-    case CallKind::top_k:
-    case CallKind::random_bits: return library;
-    default: return library_call(graph, call) ? library : unknown;
-  }
-}
-
-StepKind kind_alone(const Computation& graph, const Instruction& instruction) {
-  using enum Opcode;
-  if (const auto matrix = matrix_work(graph, instruction)) {
-    return matrix->is_convolution ? StepKind::convolution : matmul;
-  }
-  if (only_holds(instruction)) return StepKind::free;
-  if (instruction.opcode == custom_call) return call_step(graph, instruction);
-  if (instruction.opcode == rng || instruction.opcode == batch_norm_inference) return elementwise;
-  switch (op_class(instruction.opcode)) {
-    case OpClass::reduction: return reduction;
-    case OpClass::library: return library;
-    case OpClass::collective: return collective;
-    case OpClass::control: return instruction.opcode == while_ ? loop : branch;
-    case OpClass::structure: return StepKind::free;
-    case OpClass::matrix:
-    case OpClass::unknown: return StepKind::unknown;
-    default: return elementwise;
-  }
-}
-
-Group group_alone(const Computation& graph, Id id) {
-  const Instruction& instruction = graph[id];
-  const Shape& result =
-      instruction.shape.parts.empty() ? instruction.shape : instruction.shape.parts[0];
-  Group group{.kind = kind_alone(graph, instruction), .anchor = id, .domain = result.elements()};
-  if (instruction.opcode == Opcode::dynamic_update_slice) {
-    group.domain = graph.operand_shape(instruction, 1).elements();
-  } else if (group.kind == reduction) {
-    group.rows = group.domain;
-    group.domain = graph.operand_shape(instruction, 0).elements();
-    group.windowed = instruction.opcode != Opcode::reduce;
-  }
-  return group;
-}
+using Group = FusionGroup;
 
 class Fuser {
  public:
@@ -135,14 +76,28 @@ class Fuser {
       if (result_.attention[id] == no_id || graph_[id].opcode != Opcode::dot) continue;
       groups_[leader_[id]] = {.kind = attention, .anchor = id};
     }
-    std::vector<double> priorities(graph_.size());
-    std::iota(priorities.begin(), priorities.end(), 0);
-    const std::vector<Id> order = runnable_order(dependencies(), priorities);
+    const std::vector<Id> order = runnable_order(dependencies(), starting_priorities());
     for (Id position = 0; position < order.size(); ++position) {
       groups_[order[position]].position = position;
     }
     link_stored_values();
     return order.size() == graph_.size();
+  }
+
+  // The order of the text, but small work on the arguments alone comes first: a bias that is
+  // narrowed after its matmul must not stand between that and the addition.
+  std::vector<double> starting_priorities() const {
+    std::vector<double> priorities;
+    for (Id id = 0; id < graph_.size(); ++id) {
+      const bool small =
+          groups_[id].kind == StepKind::free ||
+          (groups_[id].kind == elementwise && groups_[id].domain <= resident_row_limit);
+      const bool early = small && std::ranges::all_of(graph_[id].operands, [&](Id operand) {
+                           return priorities[operand] < 0;
+                         });
+      priorities.push_back(early ? -1 : static_cast<double>(id));
+    }
+    return priorities;
   }
 
   // By leader: the leaders of its operands.
@@ -201,12 +156,31 @@ class Fuser {
            (consumer.domain == producer.domain && producer.keeps_rows());
   }
 
-  // A library's matmul adds its own bias; its convolution does not.
-  bool is_epilogue(const Group& producer, const Group& consumer) const {
-    if (!producer.multiplies() || consumer.kind != elementwise) return false;
-    const bool own_bias =
-        producer.kind == matmul && same_operator(graph_[producer.anchor], graph_[consumer.anchor]);
-    return consumer.domain <= producer.domain && (stack_.fuses_epilogues || own_bias);
+  // What cuBLAS and cuDNN can do to a result: add to it, or apply an activation.
+  bool suits_a_library(const std::vector<Id>& members, Id producer) {
+    const auto only_adds = [&](Id id) {
+      const Opcode opcode = graph_[id].opcode;
+      return opcode == Opcode::add || opcode == Opcode::maximum || opcode == Opcode::convert ||
+             opcode == Opcode::dynamic_update_slice;
+    };
+    const auto reads_only_the_result = [&](Id id) {
+      return std::ranges::all_of(result_.flow.reads[id], [&](const Read& read) {
+        const Id source = find(read.source);
+        return source == producer || source == find(id) || read.elements < groups_[producer].domain;
+      });
+    };
+    return std::ranges::all_of(members, only_adds) ||
+           std::ranges::all_of(members, reads_only_the_result);
+  }
+
+  // Any stack's matmul adds its own bias; its convolution does not.
+  bool is_epilogue(Id producer, const std::vector<Id>& members) {
+    const Group &maker = groups_[producer], &consumer = groups_[find(members[0])];
+    if (!maker.multiplies() || consumer.kind != elementwise || consumer.domain > maker.domain)
+      return false;
+    if (maker.kind == matmul && same_operator(graph_[maker.anchor], graph_[consumer.anchor]))
+      return true;
+    return stack_.fuses_epilogues && (target_.is_tpu() || suits_a_library(members, producer));
   }
 
   // A TPU's vector unit prepares each block on its way into the matrix unit.
@@ -282,8 +256,7 @@ class Fuser {
         }
       }
       if (latest == no_id || graph_[groups_[latest].anchor].shape.is_tuple()) continue;
-      if (loops_together(groups_[latest], groups_[self], false) ||
-          is_epilogue(groups_[latest], groups_[self])) {
+      if (loops_together(groups_[latest], groups_[self], false) || is_epilogue(latest, members)) {
         merge(self, latest, true);
       }
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "flopcast/compiler/source.hpp"
 #include "flopcast/graph/attributes.hpp"
@@ -12,6 +13,9 @@ namespace {
 // Tensor cores load 16 bytes at a time, and cuDNN's narrowest tile has 32 columns.
 constexpr Count channel_multiple = 8, narrowest_tile = 32;
 constexpr Count sublanes = 8;
+
+// Winograd's F(2x2, 3x3) does 4 multiplications for 9, and about 1.5 more in its transforms.
+constexpr double winograd_share = 5.5 / 9;
 
 double padding(Count size, Count multiple) {
   return size == 0 ? 1 : ratio(ceil_div(size, multiple), size) * static_cast<double>(multiple);
@@ -37,12 +41,9 @@ Count stored_bytes(const Shape& shape, const Chip& chip) {
   }
   if (chip.kind != ChipKind::tpu || chip.vector_lanes == 0 || shape.rank() < 2)
     return shape.bytes();
-  // A fusion's result may be stored in any shape that its readers can index, so neighbouring axes
-  // also pad as one.
-  double least =
-      padding(product(shape.dims.back(), shape.dims[shape.rank() - 2]), chip.vector_lanes);
-  if (shape.rank() == 2)
-    least = std::max(least, padding(std::ranges::max(shape.dims), chip.vector_lanes));
+  // Readers can index two neighbouring axes as one, so with three or more those may share a tile.
+  const Count last_two = product(shape.dims.back(), shape.dims[shape.rank() - 2]);
+  double least = shape.rank() > 2 ? padding(last_two, chip.vector_lanes) : HUGE_VAL;
   for (std::size_t lane = 0; lane < shape.rank() && least > 1; ++lane) {
     for (std::size_t row = 0; row < shape.rank(); ++row) {
       if (row == lane) continue;
@@ -93,6 +94,13 @@ ArrangedMatmul arrange(const MatrixWork& work, const Chip& chip, bool may_turn) 
         channels <= channel_multiple / 2 ? channel_multiple / 2 : channel_multiple;
     matmul.k = product(matmul.k / channels, round_up(channels, multiple));
   }
+  const bool plain_cores = matmul.activations == Format::fp32 ||
+                           (matmul.activations == Format::tf32 && !chip.has(Format::tf32));
+  if (chip.kind == ChipKind::gpu && plain_cores && work.is_dense_3x3) {
+    matmul.k = static_cast<Count>(std::ceil(winograd_share * static_cast<double>(matmul.k)));
+    matmul.window =
+        std::max<Count>(std::llround(winograd_share * static_cast<double>(matmul.window)), 1);
+  }
   if (systolic && may_turn && !work.is_convolution && matmul.groups == 1) {
     Matmul turned = matmul;
     std::swap(turned.m, turned.n);
@@ -108,6 +116,9 @@ bool needs_relayout(const Module& module, const Instruction& convolution, Format
                     const Target& target) {
   if (target.stack->chooses_layouts || target.chip->kind != ChipKind::gpu) return false;
   if (format == Format::fp32 || format == Format::fp64 || !target.chip->has(format)) return false;
+  const std::vector<WindowDim> window = window_dims(convolution);
+  const auto is_point = [](const WindowDim& dim) { return dim.size == 1 && dim.stride == 1; };
+  if (std::ranges::all_of(window, is_point)) return false;  // It is a matmul in either layout.
   const bool written_last =
       annotation(module.attributes, "layout") == "nhwc" ||
       (!from_torch(convolution) && word(convolution, "dim_labels").ends_with('f'));

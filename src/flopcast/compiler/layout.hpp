@@ -21,7 +21,7 @@ struct ArrangedMatmul {
 };
 
 // Turns the product round where that fills a systolic array better, packs narrow groups side by
-// side, and pads channels as tensor cores need.
+// side, pads channels as tensor cores need, and without those shortens 3x3 windows by Winograd.
 ArrangedMatmul arrange(const MatrixWork& work, const Chip& chip, bool may_turn);
 
 // Whether images are stored channel by channel where the chip's matrix units want them pixel by

@@ -17,6 +17,10 @@ namespace {
 // counter-based generator takes ten rounds for four numbers.
 constexpr Count transcendental_operations = 4, random_operations = 16;
 
+// Without a compiler, any kernel but a plain pass works out each element's address by dividing its
+// index by sizes that it learns only when it runs. An estimate, which the fit scales.
+constexpr Count addressing_operations = 50;
+
 Count window_size(const Instruction& instruction) {
   Count size = 1;
   for (const WindowDim& dim : window_dims(instruction)) size = product(size, dim.size);
@@ -83,7 +87,7 @@ class Lowering {
       case StepKind::unknown:
         step.launches = library_launches(graph_, anchor, traffic(step), in_place(anchor));
         return;
-      default: step.launches = {{traffic(step), streaming_routine(step)}};
+      default: return lower_stream(step);
     }
   }
 
@@ -159,12 +163,30 @@ class Lowering {
     if (anchor == Opcode::reduce_window || anchor == Opcode::select_and_scatter)
       return Routine::pooling;
     if (step.kind == StepKind::reduction) return Routine::reduction;
-    const Count half = graph_[step.anchor].shape.elements() / 2;
-    const bool shuffles = anchor == Opcode::copy || op_class(anchor) == OpClass::movement ||
-                          std::ranges::any_of(outside_reads(step), [&](const Read& read) {
-                            return read.transposed && read.elements > half;
-                          });
+    const Count elements = graph_[step.anchor].shape.elements();
+    const bool generic =
+        !target_.stack->fuses && !contains(graph_[step.anchor].origin.op_type, "batch_norm");
+    const bool shuffles =
+        anchor == Opcode::copy || op_class(anchor) == OpClass::movement ||
+        std::ranges::any_of(outside_reads(step), [&](const Read& read) {
+          const bool strided =
+              read.window != read.source || (read.elements > 1 && read.elements < elements);
+          return (read.transposed && 2 * read.elements > elements) || (generic && strided);
+        });
     return shuffles ? Routine::shuffle : Routine::pointwise;
+  }
+
+  void lower_stream(Step& step) {
+    Stream stream = traffic(step);
+    const Routine routine = streaming_routine(step);
+    if (!target_.stack->fuses && routine != Routine::pointwise &&
+        target_.chip->kind == ChipKind::gpu) {
+      const Instruction& anchor = graph_[step.anchor];
+      const bool reduces = op_class(anchor.opcode) == OpClass::reduction;
+      const Count elements = (reduces ? graph_.operand_shape(anchor, 0) : anchor.shape).elements();
+      stream.operations = sum(stream.operations, product(elements, addressing_operations));
+    }
+    step.launches = {{stream, routine}};
   }
 
   // The format that an operand is stored in, where it is widened on its way into the matmul.
@@ -186,8 +208,9 @@ class Lowering {
     if (!target_.precision || bits(*target_.precision) >= 16 || matmul.batch > 1) return;
     matmul.weights = *target_.precision;
     matmul.scaling = target_.scaling;
+    matmul.activations = Format::bf16;
     if (*target_.precision == Format::int4 || !target_.chip->has(*target_.precision)) return;
-    matmul.quantises_input = bits(matmul.activations) > 8;
+    matmul.quantises_input = bits(graph_.operand_shape(anchor, 0).type) > 8;
     matmul.activations = *target_.precision;
   }
 

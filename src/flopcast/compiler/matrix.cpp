@@ -67,6 +67,11 @@ std::optional<MatrixWork> convolution_work(const Instruction& convolution, const
   }
   const Count groups = product(dims.feature_groups, dims.batch_groups);
   MatrixWork result{.is_convolution = true, .channels = kernel.dim(dims.kernel_input)};
+  result.is_dense_3x3 =
+      groups == 1 && window.size() == 2 && std::ranges::all_of(window, [](const WindowDim& dim) {
+        return dim.size == 3 && dim.stride == 1 && dim.input_dilation == 1 &&
+               dim.window_dilation == 1;
+      });
   Matmul& matmul = result.matmul;
   matmul = {groups, output.dim(dims.output_batch), output.dim(dims.output_feature) / groups,
             result.channels};
@@ -125,9 +130,7 @@ std::optional<MatrixWork> matrix_work(const Computation& computation,
 
 Count matrix_flops(const Computation& computation, const Instruction& instruction) {
   if (const auto matrix = matrix_work(computation, instruction)) return matrix->flops;
-  if (instruction.opcode != Opcode::custom_call) return 0;
-  const std::optional<Launch> launch = library_call(computation, instruction);
-  return launch ? work(launch->kernel).matrix_flops : 0;
+  return instruction.opcode == Opcode::custom_call ? call_flops(computation, instruction) : 0;
 }
 
 Format format_of(ElementType type) {

@@ -12,7 +12,8 @@ struct MatrixWork {
   Matmul matmul;  // Its sizes only. A convolution's groups are the batch.
   Count flops = 0;
   bool is_convolution = false;
-  Count channels = 0;  // Of a convolution: the input features that one group reads.
+  bool is_dense_3x3 = false;  // With no stride, dilation or groups.
+  Count channels = 0;         // Of a convolution: the input features that one group reads.
 };
 
 // A convolution's taps on its ordinary border count. Those that only dilation or wider padding

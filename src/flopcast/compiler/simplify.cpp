@@ -60,7 +60,6 @@ bool changes_nothing(const Instruction& instruction) {
     case broadcast:
     case transpose: return std::ranges::is_sorted(integers(instruction, "dimensions"));
     case concatenate: return instruction.operands.size() == 1;
-    case custom_call: return is_annotation(instruction);
     default: return false;
   }
 }
@@ -73,13 +72,17 @@ Id simplified(const Module& module, Computation& computation, Id id) {
   if (instruction.opcode == Opcode::reshape && computation[input].opcode == Opcode::reshape) {
     input = computation[input].operands[0];
   }
+  if (instruction.opcode == Opcode::custom_call && is_annotation(instruction)) {
+    return instruction.shape == computation[input].shape ? input : id;
+  }
   const bool same = same_storage(instruction.shape, computation[input].shape);
   return same && changes_nothing(instruction) ? input : id;
 }
 
 bool has_side_effect(const Instruction& instruction) {
   return instruction.opcode == Opcode::unknown ||
-         word(instruction, "custom_call_has_side_effect") == "true";
+         (word(instruction, "custom_call_has_side_effect") == "true" &&
+          !is_annotation(instruction));
 }
 
 bool may_be_shared(const Instruction& instruction) {

@@ -17,6 +17,7 @@ CompilerStack read_stack(const BuiltinFile& file) {
           .fuses = fields.flag("fuses"),
           .fuses_attention = fields.flag("fuses_attention"),
           .fuses_epilogues = fields.flag("fuses_epilogues"),
+          .merges_matmuls = fields.flag("merges_matmuls"),
           .chooses_layouts = fields.flag("chooses_layouts"),
           .overlaps = fields.flag("overlaps"),
           .autocasts = fields.flag("autocasts"),

@@ -17,6 +17,7 @@ struct CompilerStack {
   bool fuses = true;             // Across the framework's operators, and not only inside each.
   bool fuses_attention = true;   // Also where it is written out as matmuls and a softmax.
   bool fuses_epilogues = true;   // Elementwise work on a matmul's or convolution's result.
+  bool merges_matmuls = false;   // Those that share an input.
   bool chooses_layouts = true;   // Otherwise images stay in the layout that they were written in.
   bool overlaps = true;          // It moves collectives ahead of the work that needs them.
   bool autocasts = false;        // Mixed precision narrows matmuls only, as PyTorch's does.

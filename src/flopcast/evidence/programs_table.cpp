@@ -17,23 +17,26 @@ namespace {
 
 struct Part {
   std::vector<std::pair<PricedLaunch, double>> kernels;  // The distinct ones, and their launches.
-  double launches = 0, calls = 1;
+  double calls = 1;
   Seconds all_reduce;
 
   Seconds time(const ProgramFit& fit) const {
-    Seconds device;
-    for (const auto& [kernel, count] : kernels) device += count * fit.cost(kernel).time;
-    return calls * fit.with_all_reduce(fit.paced(device, launches), all_reduce);
+    Seconds device, issuing;
+    for (const auto& [kernel, count] : kernels) {
+      device += count * fit.cost(kernel).time;
+      issuing += count * fit.issue(kernel.routine);
+    }
+    return calls * fit.with_all_reduce(ProgramFit::paced(device, issuing), all_reduce);
   }
 };
 
 Part part_of(const Profile& profile, double calls) {
-  std::map<std::tuple<Routine, Seconds, Seconds>, std::size_t> places;
-  Part part{.launches = profile.launches, .calls = calls};
+  std::map<std::tuple<Routine, Seconds, Seconds, double>, std::size_t> places;
+  Part part{.calls = calls};
   for (const KernelProfile& kernel : profile.kernels) {
     const PricedLaunch& alone = kernel.alone;
-    const auto [place, is_new] =
-        places.try_emplace({alone.routine, alone.cost.time, alone.cost.memory}, places.size());
+    const auto [place, is_new] = places.try_emplace(
+        {alone.routine, alone.cost.time, alone.cost.memory, alone.cached_share}, places.size());
     if (is_new) part.kernels.emplace_back(alone, 0);
     part.kernels[place->second].second += kernel.calls;
   }
@@ -79,7 +82,7 @@ Case prepare(const Row& row, const Setting& setting) {
           .chip = chip.id,
           .stack = stack.name,
           .scopes = {fit_scope(stack_root(chip), stack_scope(chip, stack), stack_parameters()),
-                     fit_scope(program_chip_root(chip), program_chip_scope(chip),
+                     fit_scope(program_chip_root(chip), program_chip_scope(chip, stack),
                                program_chip_parameters())},
           .fits = fits,
           .forecast = [&chip, &stack, parts = std::move(parts)](Trial& trial) {

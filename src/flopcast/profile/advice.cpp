@@ -136,7 +136,9 @@ class Adviser {
       Matmul narrow = *matmul;
       narrow.activations = narrow.weights = narrow.output = to;
       const bool wide = device_.arithmetic(to) == Format::fp32;
-      return kernel.cost.time - fit_.cost({device_.cost(narrow), kernel.alone.routine, wide}).time;
+      return kernel.cost.time - fit_.cost({device_.cost(narrow), kernel.alone.routine, wide,
+                                           kernel.alone.cached_share})
+                                    .time;
     });
   }
 
@@ -202,11 +204,12 @@ class Adviser {
   }
 
   void waits() {
-    if (matters(profile_.host_wait) && profile_.launches * fit_.issue() > profile_.host_wait / 2) {
+    if (matters(profile_.host_wait) && profile_.issuing > profile_.host_wait / 2) {
       say("host", profile_.host_wait,
           "The chip waits {} for its host, which takes {} to launch each of {} kernels. Use a "
           "larger batch{}.",
-          amount(profile_.host_wait), show(fit_.issue()), show_short(profile_.launches),
+          amount(profile_.host_wait), show(profile_.issuing / profile_.launches),
+          show_short(profile_.launches),
           profile_.target.stack->fuses ? " or CUDA graphs" : ", a compiler or CUDA graphs");
     }
     if (matters(profile_.network_wait)) {

@@ -12,9 +12,10 @@
 namespace flopcast {
 
 struct StackFit {
-  double convolution, convolution_traffic, grouped_convolution, depthwise, depthwise_operations;
+  double convolution, convolution_traffic, grouped_convolution, grouped_traffic, depthwise,
+      depthwise_operations;
   double attention, pointwise, shuffle, norm, reduction, pooling, relayout;
-  double host, overlap;
+  double addressing, cached_time, host, convolution_host, overlap;
 };
 
 struct ProgramChipFit {
@@ -24,18 +25,19 @@ struct ProgramChipFit {
 std::span<const Fitted<StackFit>> stack_parameters();
 std::span<const Fitted<ProgramChipFit>> program_chip_parameters();
 
-// "programs/stack/gpu/fused/torch-compile" and "programs/chip/gpu/nvidia/ada/l4", and the roots
-// below which relatives share what is fitted.
+// "programs/stack/gpu/fused/torch-compile" and "programs/chip/gpu/nvidia/hopper/h100-sxm/xla", and
+// the roots below which relatives share what is fitted.
 std::string stack_root(const Chip& chip);
 std::string stack_scope(const Chip& chip, const CompilerStack& stack);
 std::string program_chip_root(const Chip& chip);
-std::string program_chip_scope(const Chip& chip);
+std::string program_chip_scope(const Chip& chip, const CompilerStack& stack);
 
 // A kernel as the device model prices it.
 struct PricedLaunch {
   KernelCost cost;
   Routine routine = Routine::other;
   bool wide = false;  // Its matrix arithmetic is in fp32 or fp64.
+  double cached_share = 0;
 };
 
 class ProgramFit {
@@ -45,10 +47,10 @@ class ProgramFit {
   KernelCost cost(const PricedLaunch& launch) const;
 
   // The host's time to issue one kernel. A TPU is handed a compiled program whole.
-  Seconds issue() const { return issue_; }
+  Seconds issue(Routine routine) const;
 
   // One call: its kernels' time, at the pace at which the host issues them.
-  Seconds paced(Seconds device, double launches) const;
+  static Seconds paced(Seconds device, Seconds issuing);
 
   // A training step whose gradients are summed over replicas during its backward pass.
   Seconds with_all_reduce(Seconds step, Seconds all_reduce) const;

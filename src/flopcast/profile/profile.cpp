@@ -68,13 +68,13 @@ class Profiler {
     }
     count_calls();
     const Seconds device = durations_.back();
-    const Seconds time = fit_.paced(device, result_.launches);
+    const Seconds time = ProgramFit::paced(device, result_.issuing);
     result_.time = result_.confidence.range(time);
     const Seconds deciding = result_.round_trips * round_trip_time;
     result_.host_wait = time - device + deciding;
     result_.network_wait = std::max(device - deciding - result_.computing, Seconds{});
     result_.energy += machine_.device.idle_power() * (time - result_.computing);
-    spread_host_wait(time - fit_.paced({}, 0) - device);
+    spread_host_wait(time - ProgramFit::paced({}, {}) - device);
 
     result_.matmul_flops = compiled_.matmul_flops;
     result_.memory = compiled_.memory;
@@ -97,7 +97,8 @@ class Profiler {
           result_.has_fp64 || (!step.launches.empty() && named.shape.type == ElementType::f64);
       for (const auto& [kernel, routine] : step.launches) {
         if (result_.kernels.size() % 4096 == 4095) report_progress("timing kernels", 0.5);
-        const PricedLaunch alone{machine_.cost(kernel), routine, is_wide(kernel, machine_.device)};
+        const PricedLaunch alone{machine_.cost(kernel), routine, is_wide(kernel, machine_.device),
+                                 step.cached_share};
         result_.kernels.push_back(
             {.origin = named.origin,
              .instruction = named.name,
@@ -166,7 +167,8 @@ class Profiler {
 
   // The device waits for the host mostly before the kernels that are quicker than their launch.
   Seconds host_lag(const KernelProfile& kernel) const {
-    return fit_.issue() * (fit_.issue() / (fit_.issue() + kernel.cost.time + Seconds(1e-12)));
+    const Seconds issue = fit_.issue(kernel.alone.routine);
+    return issue > Seconds{} ? issue * (issue / (issue + kernel.cost.time)) : issue;
   }
 
   void spread_host_wait(Seconds wait) {
@@ -211,6 +213,7 @@ class Profiler {
           KernelProfile& kernel = result_.kernels[next++];
           kernel.calls = calls[id];
           result_.launches += kernel.calls;
+          result_.issuing += kernel.calls * fit_.issue(kernel.alone.routine);
           if (step.kind == StepKind::collective) continue;
           result_.computing += kernel.total();
           result_.energy += kernel.calls * kernel.cost.energy;

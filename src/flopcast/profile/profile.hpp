@@ -54,6 +54,7 @@ struct Profile {
   Count devices = 1;  // That run it together. A TPU7x chip is two.
   Ranged<Seconds> time;
   Seconds computing, network_wait, host_wait;  // They add up to the time.
+  Seconds issuing;  // The host's own time, much of it while the device works.
   Confidence confidence;
   Joules energy;  // Of one device.
 
