@@ -99,9 +99,7 @@ def llm_analysis_step(row: Row, model: Dense) -> dict[str, float]:
     # It knows only MLPs of two matrices, so a gated one is given as half as wide again.
     mlp = model.mlp * (1.5 if model.gated else 1)
     bits = {"fp8": 8, "fp4": 4}.get(row["precision"], 16)
-    host_gb_per_s = float(
-        row["network_gbps"] or 400
-    )  # Eight ports, and eight bits a byte.
+    host_gb_per_s = float(row["network_gbps"] or 400)  # Eight ports, and eight bits a byte.
     analysis = LLMAnalysis(
         ModelConfig(
             row["model"],
@@ -167,14 +165,10 @@ def genz_serving(row: Row, model: Dense) -> dict[str, float]:
             "Memory_size": UNLIMITED_GB,
             "ICN": chip.links_gb_per_s,
         },
-        "bits": {"fp8": "fp8", "int8": "int8", "fp4": "fp4"}.get(
-            row["weights"], "bf16"
-        ),
+        "bits": {"fp8": "fp8", "int8": "int8", "fp4": "fp4"}.get(row["weights"], "bf16"),
         "tensor_parallel": int(row["tp"]),
     }
-    step = decode_moddeling(batch_size=batch, output_tokens=answer // 2, Bb=1, **setup)[
-        "Latency"
-    ]
+    step = decode_moddeling(batch_size=batch, output_tokens=answer // 2, Bb=1, **setup)["Latency"]
     if row["load"] == "step":
         return {"tpot_ms": step, "output_tokens_per_s": 1000 * batch * replicas / step}
     # It prices a prefill and a decode step; here every prompt of a batch stalls the others once.
@@ -182,10 +176,7 @@ def genz_serving(row: Row, model: Dense) -> dict[str, float]:
     stalled = row["load"] == "closed" and row["tpot_kind"] != "gap"
     return {
         "tpot_ms": step + stalled * (batch - 1) * prefill / answer,
-        "output_tokens_per_s": 1000
-        * batch
-        * replicas
-        / (step + batch * prefill / answer),
+        "output_tokens_per_s": 1000 * batch * replicas / (step + batch * prefill / answer),
     }
 
 
@@ -223,15 +214,12 @@ def compare(
     table: str, peer: str, forecast: Callable[[Row, Dense], dict[str, float]]
 ) -> Iterator[str]:
     validated = flopcast("validate", "--only", table, "--hold-out", "model")["rows"]
-    ours = {
-        (r["id"], r["figure"]): r["forecast"]
-        for r in validated
-        if r["held_out"] == "model"
-    }
+    ours = {(r["id"], r["figure"]): r["forecast"] for r in validated if r["held_out"] == "model"}
+    scored = {row_id for row_id, _ in ours}
     theirs: dict[tuple[str, str], list[tuple[float, Row]]] = {}
     with (MEASUREMENTS / f"{table}.csv").open() as file:
         for row in csv.DictReader(file):
-            model = dense_model(row["model"])
+            model = dense_model(row["model"]) if row["id"] in scored else None
             for figure, value in (forecast(row, model) if model else {}).items():
                 if (row["id"], figure) in ours:
                     key = figure, datasheet(row["chip"]).kind

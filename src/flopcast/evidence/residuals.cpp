@@ -19,7 +19,7 @@ constexpr double rows_for_full_weight = 15;
 // A chip and stack's own spread and that of its kind count the same at this many distinct cases.
 constexpr double cases_for_own_spread = 8;
 
-constexpr double range_share = 0.8, highest_quantile = 0.9;
+constexpr double range_share = 0.8, highest_quantile = 0.85;
 
 // Reruns differ by 1.5% on GPUs and by more on TPUs, so no range is narrower.
 constexpr double least_spread = 0.02;
@@ -87,6 +87,17 @@ double spread_of(const Residuals& residuals) {
   return std::max(least_spread, Weighted(residuals).quantile(share, size));
 }
 
+// Those held-out tables' residuals whose chip and stack another table has measured too.
+Residuals on_known_setups(const Residuals& new_group) {
+  std::map<std::pair<std::string_view, std::string_view>, std::set<std::string_view>> groups;
+  for (const Residual* r : new_group) groups[{r->chip, r->stack}].insert(r->group);
+  Residuals known;
+  for (const Residual* r : new_group) {
+    if (groups[{r->chip, r->stack}].size() > 1) known.push_back(r);
+  }
+  return known;
+}
+
 // The ranges of one figure on one kind of chip.
 void add_ranges(const Residuals& residuals, Calibration& ranges) {
   const Residual& first = *residuals.front();
@@ -101,6 +112,8 @@ void add_ranges(const Residuals& residuals, Calibration& ranges) {
         .push_back(r);
   }
   if (familiar.empty()) return;
+  // A user brings another model and another cluster, so both tests speak for a measured setup.
+  std::ranges::copy(on_known_setups(new_group), std::back_inserter(familiar));
   const double usual = spread_of(familiar);
   const double unfamiliar = new_group.empty() ? usual : std::max(usual, spread_of(new_group));
   ranges.set(scope("", ""), range_key::spread, usual);
@@ -112,8 +125,9 @@ void add_ranges(const Residuals& residuals, Calibration& ranges) {
 
   std::map<std::pair<std::string_view, std::string_view>, Residuals> by_setup;
   std::map<std::string_view, double> rows_of_family;
+  const auto counts = [](const Residual* r) { return r->held_out != HeldOut::group; };
   for (const Residual* r : familiar) {
-    rows_of_family[r->family] += 1;
+    if (counts(r)) rows_of_family[r->family] += 1;
     by_setup[{r->chip, ""}].push_back(r);
     if (is_kernel(*r) || r->stack.empty()) continue;
     by_setup[{r->chip, r->stack}].push_back(r);
@@ -125,11 +139,12 @@ void add_ranges(const Residuals& residuals, Calibration& ranges) {
   }
   for (const auto& [setup, members] : by_setup) {
     const auto& [chip, stack] = setup;
-    ranges.set(scope(chip, stack), range_key::measurements, static_cast<double>(members.size()));
+    ranges.set(scope(chip, stack), range_key::measurements,
+               static_cast<double>(std::ranges::count_if(members, counts)));
     if (chip.empty() || (stack.empty() && !is_kernel(first))) continue;
     // With each case measured, what is expected moves from a stranger's error towards the usual.
     const double cases = distinct_cases(members);
-    const double expected = std::lerp(usual, unfamiliar, 1 / (1 + cases));
+    const double expected = std::lerp(usual, unfamiliar, std::pow(1 + cases, -2));
     ranges.set(scope(chip, stack), range_key::spread, pooled_spread(expected, members));
   }
 }
@@ -138,8 +153,8 @@ void add_ranges(const Residuals& residuals, Calibration& ranges) {
 
 double pooled_spread(double expected, const std::vector<const Residual*>& residuals) {
   const double cases = distinct_cases(residuals);
-  return std::sqrt(std::lerp(expected * expected, std::pow(spread_of(residuals), 2),
-                             cases / (cases + cases_for_own_spread)));
+  return expected *
+         std::pow(spread_of(residuals) / expected, cases / (cases + cases_for_own_spread));
 }
 
 std::string_view name(HeldOut held_out) {
