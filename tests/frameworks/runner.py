@@ -23,7 +23,7 @@ def load(path):
         return [arrays[f"arr_{i}"] for i in range(len(arrays))]
 
 
-def run(text, *arrays, chip="epyc-9654", precision="default", compare=False):
+def run(text, *arrays, chip="cpu", precision="default", compare=False):
     """The results of HLO or StableHLO text; with `compare`, also the format's part of the report."""
     with tempfile.TemporaryDirectory() as folder:
         program, inputs, outputs = (Path(folder, name) for name in ("p.hlo", "in.npz", "out.npz"))

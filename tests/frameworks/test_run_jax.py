@@ -349,7 +349,7 @@ ENTRY e {{
   x = f32[4,3,5] parameter(0)
   v = f32[3] parameter(1)
   g = f32[4,3,5] parameter(2)
-  square = f32[3] multiply(v, v)
+  square = f32[3] logistic(v)
   applied = f32[4,3,5] batch-norm-inference(x, v, v, v, square), {NORM}
   trained = (f32[4,3,5], f32[3], f32[3]) batch-norm-training(x, v, square), {NORM}
   normed = f32[4,3,5] get-tuple-element(trained), index=0
@@ -380,6 +380,7 @@ def test_no_operation_is_left_untested():
     texts = [text_of(case[0], case[1:]) for case in CASES.values()]
     texts += [WRITTEN_BY_HAND, (root / "tests/execute/operations_test.cpp").read_text()]
     seen = set(re.findall(r" ([a-z0-9-]+)\(", "".join(texts)))
+    seen |= set(re.findall(r"chlo\.(\w+)", text_of(named(UNARY), [REALS], "stablehlo")))
     assert known - seen == {"unknown", "fusion"}  # Compiled programs hold fusions.
 
 
@@ -429,6 +430,6 @@ def test_random_programs(seed):
     arguments = np.random.default_rng(seed).standard_normal((2, *shape)).astype(np.float32)
     text = text_of(function, arguments, "hlo" if seed % 2 else "stablehlo")
     # Each chip's compiler fuses differently; a TPU's fp32 is six bf16 passes.
-    chip = ("epyc-9654", "h100", "v5e", "v6e")[seed // 2 % 4]
+    chip = ("cpu", "h100", "v5e", "v6e")[seed // 2 % 4]
     got = run(text, *arguments, chip=chip, precision="fp32")
     assert_close(got, jax.jit(function)(*arguments), 5e-4)

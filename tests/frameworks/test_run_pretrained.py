@@ -15,7 +15,7 @@ def test_fp32_matches_pytorch_whatever_the_threads(model, tmp_path, monkeypatch)
     for threads in ("1", "3"):
         monkeypatch.setenv("FLOPCAST_THREADS", threads)
         outputs = tmp_path / f"{threads}.npz"
-        run_files(*model.options, "--chip", "epyc-9654", "--no-compare", "--outputs", outputs)
+        run_files(*model.options, "--chip", "cpu", "--no-compare", "--outputs", outputs)
     (got,) = load(outputs)
     assert np.linalg.norm(got - model.wanted) < 1e-5 * np.linalg.norm(model.wanted)
     np.testing.assert_array_equal(got.argmax(-1), model.wanted.argmax(-1))

@@ -126,7 +126,7 @@ ResultError compare(const Tensor& result, const Tensor& reference) {
   const Count size = mine.elements() * (complex ? 2 : 1);
   const std::span<const double> values(mine.data<double>(), size),
       wanted(theirs.data<double>(), size);
-  ResultError compared{.shape = to_string({result.type, result.dims})};
+  ResultError compared;
   if (whole) {
     const Count same = std::inner_product(values.begin(), values.end(), wanted.begin(), Count{0},
                                           std::plus{}, std::equal_to{});
@@ -159,6 +159,8 @@ Accuracy measure_accuracy(const CompiledProgram& program, const Executable& exec
         accuracy.results.emplace_back(compare(run.results[i], reference.results[i]));
     accuracy.error = std::max(accuracy.error, result.error);
     accuracy.not_finite += result.not_finite;
+    if (result.same_choice)
+      accuracy.same_choice = std::min(*result.same_choice, accuracy.same_choice.value_or(1));
   }
   for (Id id = 0; id < program.steps.size(); ++id)
     trace(program, id, executable, run, reference, accuracy.operations);

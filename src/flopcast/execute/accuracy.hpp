@@ -10,7 +10,6 @@ namespace flopcast {
 // An error is the root mean square of the differences over that of the reference: infinite where a
 // result is not finite and the reference is.
 struct ResultError {
-  std::string shape;
   double error = 0, largest_difference = 0;
   Count not_finite = 0;
   std::optional<double>
@@ -26,6 +25,7 @@ struct OperationError {
 struct Accuracy {
   double error = 0;  // Of the worst result.
   Count overflows = 0, underflows = 0, not_finite = 0;
+  std::optional<double> same_choice;  // Of the worst result that has one.
   std::vector<ResultError> results;
   std::vector<OperationError> operations;  // Those that overflow, then by the error that they add.
 };

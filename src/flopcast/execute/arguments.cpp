@@ -4,9 +4,9 @@
 #include <charconv>
 #include <cmath>
 #include <map>
-#include <random>
 
 #include "flopcast/core/text.hpp"
+#include "flopcast/core/work_loop.hpp"
 #include "flopcast/execute/array_formats.hpp"
 #include "flopcast/execute/collectives.hpp"
 #include "flopcast/execute/executable.hpp"
@@ -132,25 +132,35 @@ Tensor load(const Slot& slot, Count devices) {
   return value;
 }
 
-// Floats are normal, scaled so that a matrix keeps the size of what it multiplies. Vectors are
-// positive, since they may be variances. Integers are 0 or 1, which suits any index.
+// SplitMix64's output function.
+std::uint64_t scrambled(std::uint64_t x) {
+  x *= 0x9E3779B97F4A7C15;
+  x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
+  x = (x ^ x >> 27) * 0x94D049BB133111EB;
+  return x ^ x >> 31;
+}
+
+// Floats are bell-shaped, and scaled so that a matrix keeps the size of what it multiplies. Vectors
+// are positive, since they may be variances. Integers are 0 or 1, which suits any index.
 Tensor random_values(const Shape& shape, std::size_t position) {
-  const Tensor values = allocate(ElementType::f32, shape.dims);
+  const Tensor values = allocate(shape.type, shape.dims);
   const Count longest = shape.dims.empty() ? 1 : std::max<Count>(std::ranges::max(shape.dims), 1);
   const double fan = shape.rank() == 2 ? double(longest) : ratio(shape.elements(), longest);
+  const auto spread = static_cast<float>(std::sqrt(3 / fan));
+  const bool whole = storage_of(shape.type) == Storage::integer, positive = shape.rank() < 2;
   for_pieces(values.elements(), elements_per_task, [&](Count first, Count count) {
-    std::mt19937_64 bits(position << 40 | std::uint64_t(first));
-    for (float& value : std::span(values.data<float>() + first, count)) {
-      const std::uint64_t draw = bits();
-      const double radius = std::sqrt(-2 * std::log1p(-double(draw >> 32) * 0x1p-32)),
-                   turn = double(draw & 0xFFFFFFFF) * 0x1p-32;
-      value = static_cast<float>(storage_of(shape.type) == Storage::integer ? std::round(turn)
-                                 : shape.rank() < 2
-                                     ? 0.5 + turn
-                                     : radius * std::cos(2 * M_PI * turn) / std::sqrt(fan));
+    report_progress("making up the inputs", ratio(first, values.elements()));
+    std::vector<float> drawn(count);
+    for (Count i = 0; i < count; ++i) {
+      const std::uint64_t draw = scrambled((position + 1) << 40 | std::uint64_t(first + i));
+      const auto uniform = [&](int part) { return float(draw >> 16 * part & 0xFFFF) / 0xFFFF; };
+      const float bell = uniform(0) + uniform(1) + uniform(2) + uniform(3) - 2;
+      drawn[i] = whole ? float(draw & 1) : positive ? 0.5F + uniform(0) : spread * bell;
     }
+    convert(ElementType::f32, shape.type, count, reinterpret_cast<std::byte*>(drawn.data()),
+            values.at(first), nullptr);
   });
-  return converted(values, shape.type);
+  return values;
 }
 
 std::string first_few(std::vector<std::string> names) {

@@ -74,7 +74,7 @@ std::array<Multiplier, 3> native_multipliers(const Chip& chip) {
 
 Arithmetic uniform(std::string name, Format format, ElementType memory, const Multiplier& all) {
   return {.name = std::move(name),
-          .description = fmt::format("{} matmuls, {} in memory", describe(all),
+          .description = fmt::format("matmuls in {}, {} in memory", describe(all),
                                      memory == ElementType::f32 ? "fp32" : flopcast::name(format)),
           .priced_as = format,
           .memory_type = memory,
@@ -91,7 +91,7 @@ Arithmetic sixteen_bits(const Platform& platform, bool brain_float) {
   result.mixed = platform.trains || platform.stack.autocasts;
   if (result.mixed)
     result.description =
-        fmt::format("{} matmuls, mixed precision", describe(result.multipliers[0]));
+        fmt::format("matmuls in {}, mixed precision", describe(result.multipliers[0]));
   return result;
 }
 
@@ -103,7 +103,7 @@ Arithmetic quantised(const NarrowFormat& narrow, std::string_view scales,
     multiplier.scales = static_cast<Scales>(choose("scaling", scales, scale_names));
   if (multiplier.scales != Scales::block) multiplier.scale_format = ScaleFormat::fp32;
   Arithmetic result = sixteen_bits(platform, chip.has(Format::bf16) || !chip.has(Format::fp16));
-  result.description = fmt::format("{} matmuls, {}", narrow.label, describe_scales(multiplier));
+  result.description = fmt::format("matmuls in {}, {}", narrow.label, describe_scales(multiplier));
   result.name = narrow.name;
   if (multiplier.scales != narrow.usual.scales) {
     result.name += ":" + scale_names[static_cast<std::size_t>(multiplier.scales)];

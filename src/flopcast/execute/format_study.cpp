@@ -22,6 +22,16 @@ Observation timed_run(const FormatRequest& request, const Executable& executable
   return seen;
 }
 
+// The compiler's plan is for the program's own types, which fp64 at least doubles.
+double least_memory(const CompiledProgram& program, const std::vector<Tensor>& arguments,
+                    Count devices, bool in_fp64) {
+  double bytes =
+      double(program.memory.peak - program.memory.arguments) * double(devices) * (in_fp64 ? 2 : 1);
+  for (const Tensor& argument : arguments)
+    bytes += double(argument.elements() * stored_bytes(argument.type));
+  return bytes;
+}
+
 void forecast(const FormatRequest& request, Count devices, FormatTrial& trial) {
   const Chip& chip = *request.target.chip;
   Target target = request.target;
@@ -54,6 +64,7 @@ FormatStudy study_formats(const FormatRequest& request, const std::vector<Tensor
   const CompiledProgram program = compile(request.program, request.target);
   const Computation& main = program.module.main();
   FormatStudy study{.devices = running_devices(program.module)};
+  require_memory(least_memory(program, arguments, study.devices, request.compares));
   Observation reference;
   if (request.compares) reference = observe(Executable(program, reference_arithmetic()), arguments);
   for (const Arithmetic& arithmetic : request.arithmetics) {

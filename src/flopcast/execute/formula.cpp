@@ -42,7 +42,9 @@ Operation operation_of(const Computation& computation, const Instruction& self,
   check_types(computation, self);
   const ElementType from =
       computation.operand_shape(self, self.opcode == Opcode::select ? 1 : 0).type;
-  Operation operation{.opcode = reshapes ? Opcode::copy : self.opcode,
+  Operation operation{.opcode = !reshapes                 ? self.opcode
+                                : from == self.shape.type ? Opcode::copy
+                                                          : Opcode::bitcast_convert,
                       .from = arithmetic.held(from),
                       .to = arithmetic.held(self.shape.type),
                       .written_from = from,
@@ -144,7 +146,7 @@ Formula Formula::of(const Computation& computation, const Arithmetic& arithmetic
     if (self.opcode == Opcode::tuple && id == computation.root) outputs = self.operands;
     if (self.opcode == Opcode::tuple || self.opcode == Opcode::parameter) continue;
     const bool plain = is_elementwise(self.opcode) || self.opcode == Opcode::constant ||
-                       self.opcode == Opcode::reshape || self.opcode == Opcode::broadcast;
+                       (op_class(self.opcode) == OpClass::view && self.operands.size() == 1);
     if (!plain || self.shape.elements() != 1) {
       refuse("'{}' applies {}, and only elementwise work on scalars is run there", computation.name,
              name(self.opcode));

@@ -58,14 +58,15 @@ class Operand {
   const Tensor& tensor_;
 };
 
-// BLIS knows processors by model, and gives a newer one plain C although its AVX2 kernels would
+// BLIS knows processors by model, and gives a newer one plain C although its vector kernels would
 // run.
 cntx_t* kernels() {
   static cntx_t* const chosen = [] {
     bli_init();
 #ifdef __x86_64__
     if (bli_arch_query_id() == BLIS_ARCH_GENERIC && __builtin_cpu_supports("avx2")) {
-      return bli_gks_lookup_nat_cntx(BLIS_ARCH_HASWELL);
+      return bli_gks_lookup_nat_cntx(__builtin_cpu_supports("avx512vl") ? BLIS_ARCH_SKX
+                                                                        : BLIS_ARCH_HASWELL);
     }
 #endif
     return bli_gks_query_cntx();

@@ -110,9 +110,12 @@ MemoryRecycling::~MemoryRecycling() {
 
 void require_memory(double bytes) {
   static const Bytes installed(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  if (Bytes(bytes) <= installed) return;
-  refuse("running this takes at least {} of memory, and this machine has {}. Try a smaller batch",
-         show(Bytes(bytes)), show(installed));
+  constexpr double usable_share = 0.85;  // Beyond it, the system would end the process unasked.
+  if (Bytes(bytes) <= usable_share * installed) return;
+  refuse(
+      "running this takes at least {} of memory, too much for this machine's {}. Try a smaller "
+      "batch",
+      show(Bytes(bytes)), show(installed));
 }
 
 }  // namespace flopcast

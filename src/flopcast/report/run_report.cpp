@@ -23,8 +23,8 @@ std::string show_tolerance(double tolerance) {
   return tolerance < 1e-4 ? fmt::format("{:g}", tolerance) : fmt::format("{:g}%", 100 * tolerance);
 }
 
-std::string show_agreement(const ResultError& result) {
-  return result.same_choice ? show_percent(*result.same_choice) : "";
+std::string show_agreement(const std::optional<double>& share) {
+  return share ? show_percent(*share) : "";
 }
 
 std::optional<double> million_runs(const FormatTrial& trial) {
@@ -51,6 +51,7 @@ Value accuracy_record(const Accuracy& accuracy, Value record) {
   }
   record.append("error", accuracy.error).append("overflows", accuracy.overflows);
   record.append("underflows", accuracy.underflows).append("not_finite", accuracy.not_finite);
+  record.append("same_choice", accuracy.same_choice);
   return record.append("results", std::move(results)).append("operations", std::move(operations));
 }
 
@@ -92,16 +93,16 @@ std::string verdict(const FormatRequest& request, const FormatStudy& study) {
 
 Grid format_grid(const FormatRequest& request, const FormatStudy& study) {
   Grid grid{"Formats",
-            {"Precision", "Error", "Enough", "Overflows", "Underflows", "Time", "80% range",
-             "1M runs", "Arithmetic"}};
+            {"Precision", "Error", "Enough", "Same top", "Overflows", "Underflows", "Time",
+             "80% range", "1M runs", "Arithmetic"}};
   for (const FormatTrial& trial : study.trials) {
     const Accuracy& accuracy = *trial.accuracy;
-    grid.rows.push_back({trial.arithmetic.name, show_error(accuracy.error),
-                         accuracy.error <= request.tolerance ? "yes" : "no",
-                         show_count(accuracy.overflows), show_count(accuracy.underflows),
-                         show(trial.time.value), show_range(trial.time),
-                         trial.cost ? show(*trial.cost * runs_priced) : "unknown",
-                         trial.arithmetic.description + (trial.native ? "" : " (not native)")});
+    grid.rows.push_back(
+        {trial.arithmetic.name, show_error(accuracy.error),
+         accuracy.error <= request.tolerance ? "yes" : "no", show_agreement(accuracy.same_choice),
+         show_count(accuracy.overflows), show_count(accuracy.underflows), show(trial.time.value),
+         show_range(trial.time), trial.cost ? show(*trial.cost * runs_priced) : "unknown",
+         trial.arithmetic.description + (trial.native ? "" : " (not native)")});
   }
   return grid;
 }
@@ -152,12 +153,12 @@ Grid result_grid(const FormatStudy& study, const FormatTrial& trial) {
   worst.resize(std::min(worst.size(), shown_results));
   Grid grid{(results.size() > shown_results ? "Worst results in " : "Results in ") +
                 trial.arithmetic.name,
-            {"Result", "Shape", "Error", "Largest difference", "Same top choice"}};
+            {"Result", "Shape", "Error", "Largest difference", "Same top"}};
   for (const auto& [key, i] : worst) {
     grid.rows.push_back(
         {fmt::format("arr_{}", i), to_string({study.results[i].type, study.results[i].dims}),
          show_error(results[i].error), fmt::format("{:.3g}", results[i].largest_difference),
-         show_agreement(results[i])});
+         show_agreement(results[i].same_choice)});
   }
   return grid;
 }
@@ -169,6 +170,8 @@ Notes assumptions(const FormatRequest& request, const FormatStudy& study,
       {"Error is the worst result's root-mean-square difference from an fp64 run, relative to its "
        "size, on "
        "these inputs. It is not a task's score. Set the limit with --tolerance.",
+       "Same top is the share of a result's rows whose largest element is still the same one: for "
+       "logits, the same class or next token.",
        fmt::format("Times are forecasts for {} under {}.",
                    study.devices == 1 ? "one device" : fmt::format("{} devices", study.devices),
                    request.target.stack->name)}};
