@@ -326,7 +326,7 @@ def sustained(device: Any, timer: Timer, seconds: float) -> dict[str, Any]:
 
 
 def rows_of(path: Path) -> list[dict[str, str]]:
-    return list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines())) if path.exists() else []
 
 
 def save(path: Path, rows: Sequence[dict[str, Any]]) -> None:

@@ -32,12 +32,13 @@ def test_a_pipelines_folder_stands_for_its_denoiser(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "not a JSON"),
+        ("", "not a usable JSON"),
         ("[1]", "holds a list"),
         ("{}", "model_type"),
-        ("[" * 10**5, "not a JSON"),
+        ('{"n_layer": 1000000}', "limit"),
+        ("[" * 10**5, "not a usable JSON"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_bad_config_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "config.json").write_text(text)

@@ -59,7 +59,7 @@ def import_model(
         return from_torch(module, inputs, train, optimizer=optimizer, name=name, batch=batch)
     except UserError:
         raise
-    except (AssertionError, LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
+    except Exception as error:  # The libraries meet a bad config with errors of every kind.
         raise UserError(
             f"{source.library} cannot build or run {model} with these settings: {error}. For "
             "inputs of your own, call flopcast.from_torch(module, inputs) in Python"

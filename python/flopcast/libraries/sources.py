@@ -11,7 +11,7 @@ from typing import Any
 from flopcast.errors import UserError, require
 
 Config = dict[str, Any]
-_CONFIG_BYTES = 16 << 20
+_CONFIG_BYTES, _LAYERS = 16 << 20, 1000
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,22 @@ def presets() -> dict[str, Config]:
     return models
 
 
+def _within_limits(config: Config) -> Config:
+    for key, value in config.items():
+        if key.endswith(("layer", "layers")) and isinstance(value, int) and value > _LAYERS:
+            raise UserError(f"{key} is {value:,}, and the limit is {_LAYERS:,}")
+    return config
+
+
 def _read(path: Path) -> Config:
     try:
         if path.stat().st_size > _CONFIG_BYTES:
             raise UserError(f"{path} is over {_CONFIG_BYTES >> 20} MiB, so it is not a config")
-        config = json.loads(path.read_bytes())
+        config = json.loads(path.read_bytes(), object_hook=_within_limits)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
     except (RecursionError, ValueError) as error:
-        raise UserError(f"{path} is not a JSON config: {error}") from error
+        raise UserError(f"{path} is not a usable JSON config: {error}") from error
     if not isinstance(config, dict):
         raise UserError(f"{path} is not a config: it holds a {type(config).__name__}")
     return config

@@ -51,14 +51,16 @@ Case prepare(const Row& row, const Setting& setting) {
   if (bits(format) < 16 || bits(format) > 32) row.refuse_cell("dtype", "must be of 16 or 32 bits");
   const CompilerStack& stack =
       find_compiler_stack(row.word("library").starts_with("xla") ? "xla" : "torch-eager");
+  Target target{&chip, &stack};
+  target.channels_last = chip.kind != ChipKind::cpu || stack.fuses;  // As `measure` lays them out.
   const Profile profile = profile_program(read_program(program_text(row, format), row.where()),
-                                          {&chip, &stack}, setting.catalog.calibration);
+                                          target, setting.catalog.calibration);
   std::vector<PricedLaunch> launches;
   for (const KernelProfile& kernel : profile.kernels) launches.push_back(kernel.alone);
   return {.chip = chip.id,
           .stack = stack.name,
           .scopes = {fit_scope(stack_root(chip), stack_scope(chip, stack), stack_parameters()),
-                     fit_scope(program_chip_root(chip), program_chip_scope(chip),
+                     fit_scope(program_chip_root(chip), program_chip_scope(chip, stack),
                                program_chip_parameters())},
           .forecast = [&chip, &stack, launches](Trial& trial) {
             const ProgramFit& fit = trial.once(
