@@ -299,7 +299,7 @@ def conclusion(claim: Claim, values: list[float]) -> str:
     misses = [
         f"{side} in {count}" for side, count in (("lower", below), ("higher", above)) if count
     ]
-    return f"{lead}: the ratio is {' and '.join(misses)}"
+    return f"{lead}: the ratio is {' and '.join(misses)}" + ("" if agreeing else " cases")
 
 
 def table_row(claim: Claim, row: Row) -> str:

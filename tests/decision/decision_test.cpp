@@ -237,6 +237,7 @@ TEST(Moves, TodaysSetupRunsUntilTheWorkIsDoneOrACommitmentEnds) {
                               "usd_per_chip_hour=2\nremaining='6mo'\n",
                           quotes)
                          .bill("all-tpu");
+  EXPECT_EQ(Made(team + "[ownership]\ndelivery_months=5\n", quotes).bill("own").moved_in_month, 5);
   EXPECT_EQ(later.moved_in_month, 6);
   EXPECT_USD(later[Item::on_demand], 10 * hours_a_year * 3 / 2);
 }

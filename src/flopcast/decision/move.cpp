@@ -33,7 +33,9 @@ Schedule schedule_move(const Problem& problem, const Placements& destinations,
   const auto month_at = [&](Seconds time) {
     return std::min<Count>(std::llround(time / unit::month), scenario.months() - 1);
   };
-  const Count ready = month_at(moving_time(at_once.bill, scenario));
+  const Seconds delivery =
+      at_once.bill.purchases > Dollars{} ? scenario.ownership.delivery : Seconds{};
+  const Count ready = month_at(std::max(moving_time(at_once.bill, scenario), delivery));
   std::set<Count> months{ready};
   for (const Holding& holding : scenario.holdings) {
     if (holding.remaining < scenario.horizon)

@@ -1,5 +1,6 @@
-// When a move happens. Services and repeated runs go on as today until the engineers are done, or
-// until a commitment ends if waiting for that is cheaper. A single run waits for the move instead.
+// When a move happens. Services and repeated runs go on as today until the engineers are done and
+// any new machines have come, or until a commitment ends if waiting for that is cheaper. A single
+// run waits for the move instead.
 #pragma once
 
 #include "flopcast/decision/bill.hpp"

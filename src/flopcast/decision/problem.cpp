@@ -61,16 +61,19 @@ void add_workload(Problem& problem, const Workload& workload, const Catalog& cat
       ways.emplace_back(way).supply = i;
     }
   }
-  // A chip that has no way on any of its machines is left out for the reason of its largest.
+  // A chip that has no way on any of its machines is left out for the reason of those that
+  // allow it the most.
   for (const std::size_t i : open) {
     const Supply& supply = problem.supplies[i];
     const auto outranks = [&](std::size_t j) {
       const Supply& other = problem.supplies[j];
-      const auto size = [](const Supply& one, std::size_t index) {
-        return std::tuple(one.offer.scale_out, one.offer.chips_per_instance, index);
+      const auto freedom = [](const Supply& one, std::size_t index) {
+        const Count instance = one.offer.chips_per_instance;
+        const bool networked = one.offer.scale_out > Bandwidth{};
+        return std::tuple(one.offer.scale_out, networked ? -instance : instance, index);
       };
       return other.chip == supply.chip && other.venue() == supply.venue() &&
-             (!sized[slots[key_of(other)]].ways.empty() || size(other, j) > size(supply, i));
+             (!sized[slots[key_of(other)]].ways.empty() || freedom(other, j) > freedom(supply, i));
     };
     if (std::ranges::any_of(open, outranks)) continue;
     problem.exclusions.push_back({workload.name, supply.chip, supply.venue(),

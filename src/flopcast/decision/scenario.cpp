@@ -68,6 +68,8 @@ std::vector<Assumption> assumptions(Scenario& scenario) {
        &effort.second_vendor_engineers, 0, 1000},
       {"ownership", "lifetime_years", "over which a purchase loses its value", &own.lifetime, 0.5,
        20, unit::year},
+      {"ownership", "delivery_months", "until new machines can take over from today's",
+       &own.delivery, 0, 60, unit::month},
       {"ownership", "cost_of_capital", "a year, on the value that is left", &own.cost_of_capital, 0,
        1},
       {"ownership", "upkeep", "a year, on the purchase price: space, support and staff",

@@ -9,6 +9,7 @@ namespace flopcast {
 // All are assumptions.
 struct Ownership {
   Seconds lifetime = 4 * unit::year;
+  Seconds delivery = 3 * unit::month;
   double cost_of_capital = 0.08;    // A year, on the value that is left.
   double upkeep = 0.10;             // A year, on the purchase price: space, support and staff.
   double usd_per_kwh = 0.0892;      // Virginia's industrial rate (US EIA, 2023).

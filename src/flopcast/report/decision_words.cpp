@@ -109,9 +109,14 @@ std::string certainty_of(const Decision& decision) {
 // A price list says nothing of how many chips a provider can spare.
 std::string capacity_doubt(const Decision& decision) {
   constexpr Count usually_there = 256;
-  for (const Fleet& fleet : decision.ranking.winner().bill.fleets) {
+  const CostedOption& winner = decision.ranking.winner();
+  for (const Fleet& fleet : winner.bill.fleets) {
     const Supply& supply = decision.problem.supplies[fleet.supply];
-    if (fleet.peak_chips <= usually_there || fleet.hourly_time == Seconds{} ||
+    const auto stays = [&](const Placement& one) {
+      return supply_of(decision.problem, one) == &supply;
+    };
+    if (std::ranges::none_of(winner.placements, stays) || fleet.peak_chips <= usually_there ||
+        fleet.hourly_time == Seconds{} ||
         std::ranges::count(decision.problem.scenario.quotas, supply.chip, &Quota::chip) > 0) {
       continue;
     }
@@ -146,7 +151,8 @@ std::string price_basis(const Decision& decision) {
     terms.emplace_back(name(term));
   std::string text = fmt::format(
       "Terms allowed: {}. A commitment is paid to its end, even past the horizon. Prices stay as "
-      "they are, and capacity is there when it is asked for.",
+      "they are, and capacity is there when it is asked for: the ranges cover only the forecasts "
+      "and the effort of moving.",
       join(terms));
   if (dates.empty()) return text;
   return text + fmt::format(" The oldest price is from {}; give your quotes with --prices.",
@@ -310,6 +316,11 @@ std::vector<std::string> assumptions_of(const Decision& decision) {
   std::vector<std::string> lines;
   for (const Workload& workload : scenario.workloads) {
     lines.push_back(workload_basis(workload));
+    if (workload.runs() != nullptr && workload.runs()->rollouts) {
+      lines.back() +=
+          " Rollouts and updates take turns on the same chips. No published run backs the whole "
+          "loop, and reward models are left out.";
+    }
     for (const std::string& note : workload.model->notes) {
       if (std::ranges::count(lines, note) == 0) lines.push_back(note);
     }
