@@ -58,6 +58,28 @@ endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/ArrayLibraries.cmake)
 
+# The server of `flopcast ui`. Its CMake package is not used, since Debian's needs CivetWeb's program.
+find_library(CIVETWEB_LIBRARY civetweb)
+if(NOT CIVETWEB_LIBRARY)
+  set(CMAKE_DISABLE_FIND_PACKAGE_civetweb ON)
+  flopcast_library(civetweb https://github.com/civetweb/civetweb.git v1.16
+    HEADERS include TARGET civetweb::headers)
+  add_library(civetweb STATIC ${civetweb_DOWNLOADED}/src/civetweb.c)
+  target_compile_definitions(civetweb PRIVATE NO_SSL NO_CGI NO_FILES)
+  target_link_libraries(civetweb PUBLIC civetweb::headers)
+  set(CIVETWEB_LIBRARY civetweb)
+endif()
+
+# Every page holds a copy of Chart.js, with the licence notice at its head.
+find_file(CHARTJS_SCRIPT chart.min.js PATHS /usr/share/javascript/chart.js NO_DEFAULT_PATH)
+if(NOT CHARTJS_SCRIPT)
+  message(STATUS "Chart.js is not installed: downloading 3.9.1")
+  FetchContent_Declare(chartjs URL https://registry.npmjs.org/chart.js/-/chart.js-3.9.1.tgz
+    URL_HASH SHA512=468d896cb9af83cde05c5e45e2c9e2690fa54db4afd7c13e4c87f670e7a21f522a7763c614eb5e9be0d4b9f319b02270144ef2c0f3a97d7141c114c6abb761eb)
+  FetchContent_MakeAvailable(chartjs)
+  set(CHARTJS_SCRIPT ${chartjs_SOURCE_DIR}/dist/chart.min.js)
+endif()
+
 if(FLOPCAST_TESTS)
   flopcast_library(GTest https://github.com/google/googletest.git release-1.12.1)
   flopcast_library(rapidcheck https://github.com/emil-e/rapidcheck.git 08b5058)

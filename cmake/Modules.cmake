@@ -24,3 +24,17 @@ function(flopcast_module name)
   target_link_libraries(flopcast_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})
   flopcast_warnings(flopcast_${name})
 endfunction()
+
+# Compiles the text files that match the patterns into a module, as the BuiltinFiles that `function`
+# returns. Each is named by its path under `root`, or else by its last part.
+function(flopcast_embed module function root)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
+  list(JOIN files "\n" lines)
+  set(list ${CMAKE_CURRENT_BINARY_DIR}/${function}.txt)
+  file(CONFIGURE OUTPUT ${list} CONTENT "${lines}")  # Changes when a file is removed.
+  add_custom_command(OUTPUT ${function}.cpp
+    COMMAND ${CMAKE_COMMAND} -DROOT=${root} -DLIST=${list} -DFUNCTION=${function}
+            -DOUTPUT=${function}.cpp -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+    DEPENDS ${files} ${list} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  target_sources(flopcast_${module} PRIVATE ${function}.cpp)
+endfunction()

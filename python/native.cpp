@@ -46,6 +46,7 @@ auto run_interruptibly(const Job& job) {
 
 nb::dict run(const std::string& name,
              const std::vector<std::pair<std::string, std::string>>& options) {
+  if (name == "ui") refuse("ui never returns; start it in a terminal with `flopcast ui`");
   Arguments arguments;
   for (const auto& [option, value] : options) arguments.add(option, value);
   Document document;

@@ -1,4 +1,5 @@
 #include "flopcast/commands/command.hpp"
+#include "flopcast/commands/page_option.hpp"
 
 namespace flopcast {
 
@@ -19,13 +20,27 @@ Command run_program_command();
 Command decide_command();
 Command serve_command();
 Command profile_command();
+Command ui_command();
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
-      train_command(),       decide_command(),   serve_command(),  profile_command(),
-      run_program_command(), kernel_command(),   array_command(),  predict_command(),
-      calibrate_command(),   validate_command(), chips_command(),  prices_command(),
-      inspect_command(),     models_command(),   import_command(), measure_command(),
+      with_page(train_command()),
+      with_page(decide_command()),
+      with_page(serve_command()),
+      with_page(profile_command()),
+      run_program_command(),
+      with_page(kernel_command()),
+      array_command(),
+      predict_command(),
+      calibrate_command(),
+      validate_command(),
+      chips_command(),
+      prices_command(),
+      inspect_command(),
+      models_command(),
+      import_command(),
+      measure_command(),
+      ui_command(),
   };
   return all;
 }

@@ -18,6 +18,7 @@ Catalog catalog_from(const Arguments& arguments) {
                                   .calibrations = arguments.texts("calibration")});
   arguments.warnings.insert(arguments.warnings.end(), catalog.warnings.begin(),
                             catalog.warnings.end());
+  if (arguments.has("html")) arguments.catalog = std::make_shared<Catalog>(catalog);
   return catalog;
 }
 

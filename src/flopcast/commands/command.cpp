@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "flopcast/commands/page_option.hpp"
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/parse.hpp"
 #include "flopcast/core/text.hpp"
@@ -95,6 +96,7 @@ Document run_command(std::string_view name, const Arguments& arguments) {
     for (const std::string& warning : arguments.warnings) {
       if (std::ranges::count(document.warnings, warning) == 0) document.warnings.push_back(warning);
     }
+    if (arguments.has("html")) write_page(command, arguments, document);
     return document;
   } catch (const NoAnswer& error) {
     // A price that was left out may be why nothing meets the request.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "flopcast/report/document.hpp"
 
 namespace flopcast {
+
+struct Catalog;
 
 struct Option {
   enum class Kind : std::uint8_t { value, flag, list, positional, positional_list };
@@ -42,6 +45,7 @@ class Arguments {
 
   // About the files that the options name. `run_command` adds them to the result.
   mutable std::vector<std::string> warnings;
+  mutable std::shared_ptr<const Catalog> catalog;  // As the command read it, for a page's sources.
 
  private:
   std::map<std::string, std::vector<std::string>, std::less<>> values_;

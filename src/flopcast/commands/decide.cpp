@@ -27,7 +27,8 @@ Document run(const Arguments& arguments) {
   if (!path) refuse("decide needs a scenario file. To start one: flopcast decide --init my.toml");
   const Catalog catalog = catalog_from(arguments);
   const Scenario scenario = parse_scenario(read_text(*path, settings_size_limit), *path, catalog);
-  return decision_report(decide(scenario, catalog), arguments.flag("explain"));
+  return decision_report(decide(scenario, catalog),
+                         arguments.flag("explain") || arguments.has("html"));
 }
 
 }  // namespace

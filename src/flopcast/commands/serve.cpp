@@ -148,6 +148,7 @@ Document run(const Arguments& arguments) {
     study.explained = explained(arguments, catalog, study.result);
     const ServingPlan& plan = study.result.plans[*study.explained];
     const PoolPlan& pool = plan.pools.back();
+    study.roofline = serving_roofline(plan, request, catalog.calibration);
     study.nearest = nearest_runs({"serving",
                                   &request.model,
                                   plan.chip,

@@ -174,6 +174,7 @@ Document run(const Arguments& arguments) {
   study.explained = explained(arguments, catalog, study.answer);
   if (study.explained) {
     const TrainingPlan& plan = plans[*study.explained];
+    study.roofline = training_roofline(plan, request, catalog.calibration);
     study.nearest =
         nearest_runs({"training",
                       &model,

@@ -15,6 +15,7 @@
 
 #include "flopcast/core/draft.hpp"
 #include "flopcast/core/error.hpp"
+#include "flopcast/core/handed_files.hpp"
 #include "flopcast/core/show.hpp"
 
 namespace flopcast {
@@ -36,13 +37,17 @@ bool write_all(const fs::path& path, std::string_view content) {
 }  // namespace
 
 std::string read_bytes(const std::string& path, Count size_limit) {
-  const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
-  if (!file) refuse("cannot read {}: {}", path, std::strerror(errno));
   const auto check = [&](std::uintmax_t size) {
     if (size <= static_cast<std::uintmax_t>(size_limit)) return;
     refuse("{} is larger than the limit of {} for such a file", path, show(Bytes(size_limit)));
   };
+  if (const HandedFiles* handed = HandedFiles::current()) {
+    check(handed->read(path).size());
+    return handed->read(path);
+  }
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
+  if (!file) refuse("cannot read {}: {}", path, std::strerror(errno));
   std::string content;
   std::error_code is_a_pipe;
   if (const auto size = fs::file_size(path, is_a_pipe); !is_a_pipe) {
@@ -69,6 +74,8 @@ std::string read_text(const std::string& path, Count size_limit) {
 }
 
 void write_file(const std::string& path, std::string_view content) {
+  if (HandedFiles* handed = HandedFiles::current())
+    return handed->write(path, std::string(content));
   std::error_code error;
   const fs::file_status old = fs::status(path, error);
   if (fs::exists(old) && !fs::is_regular_file(old)) {  // A pipe or device cannot be replaced.

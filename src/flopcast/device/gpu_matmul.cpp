@@ -1,5 +1,7 @@
 #include "flopcast/device/gpu_matmul.hpp"
 
+#include "flopcast/device/tiling.hpp"
+
 namespace flopcast {
 namespace {
 
@@ -52,6 +54,13 @@ std::size_t variant_of(const Matmul& matmul, Format arithmetic) {
                                                            : first_routed + by_width;
 }
 
+Fit fit_of(const Chip& chip, const Calibration& calibration, std::size_t variant) {
+  const auto& [kind, name] = variants[variant];
+  Fit fit = calibration.resolve<Fit>(gpu_kernel_scope(kind, chip, name), parameters);
+  if (variant == dense_16_bit) fit.rate_share = 1;  // The others are measured against it.
+  return fit;
+}
+
 struct Tile {
   double rows, columns;
 };
@@ -67,11 +76,11 @@ constexpr Seconds ramp_length = 2 * unit::us;  // A transfer this short pays hal
 constexpr double partial_sum_bytes = 8, partial_sum_bytes_per_clock = 20;  // fp32, out and back.
 
 // Estimates, for kernels that no measurement covers.
-constexpr double plain_core_share = 0.8;    // Without tensor cores, loads take issue slots.
-constexpr double unpacking_share = 0.88; // Kernels that scale or widen inside their loop.
-constexpr double widen_operations = 2;      // To unpack and scale one narrow weight.
-constexpr double widened_rows = 16;         // Kernels that do so are written for decoding.
-constexpr double unaligned_slowdown = 2;    // Rows of odd length cannot be moved in wide words.
+constexpr double plain_core_share = 0.8;  // Without tensor cores, loads take issue slots.
+constexpr double unpacking_share = 0.88;  // Kernels that scale or widen inside their loop.
+constexpr double widen_operations = 2;    // To unpack and scale one narrow weight.
+constexpr double widened_rows = 16;       // Kernels that do so are written for decoding.
+constexpr double unaligned_slowdown = 2;  // Rows of odd length cannot be moved in wide words.
 
 // Four-bit arithmetic reads an 8-bit scale with every 16 values.
 constexpr double scale_traffic_4_bit = 1.125;
@@ -87,8 +96,16 @@ double rate_share(const GpuCores& gpu, const Fit& fit, const Matmul& matmul) {
   return fit.rate_share * (scales_blocks || widens_weights(gpu, matmul) ? unpacking_share : 1);
 }
 
-// The time on the cores with the best tile, if memory and power set no limit.
-Seconds tiled_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, double share) {
+struct Tiled {
+  Seconds time{HUGE_VAL};
+  Tile tile{};
+  double splits = 1;
+
+  bool operator<(const Tiled& other) const { return time < other.time; }
+};
+
+// The best tile and its time on the cores, if memory and power set no limit.
+Tiled best_tile(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, double share) {
   const Format arithmetic = gpu.arithmetic(matmul.activations);
   const double batch = real(matmul.batch), m = real(matmul.m), n = real(matmul.n);
   const double k = padded(real(matmul.k), k_step_bytes / width(arithmetic));
@@ -102,13 +119,14 @@ Seconds tiled_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, do
   const Seconds per_weight = widens ? Flops(widen_operations) / gpu.core_vector_rate() : Seconds{};
   const Seconds per_input = Bytes(width(matmul.activations)) / gpu.per_clock(fit.feed_bytes);
   const Seconds per_packed_load = Bytes(width(matmul.weights)) / gpu.per_clock(fit.feed_bytes);
-  const Seconds per_wide_load = std::max(per_packed_load, Bytes(width(arithmetic)) / gpu.per_clock(fit.feed_bytes));
+  const Seconds per_wide_load =
+      std::max(per_packed_load, Bytes(width(arithmetic)) / gpu.per_clock(fit.feed_bytes));
   const Seconds per_result = Bytes(width(matmul.output)) / gpu.per_clock(fit.store_bytes);
   const Seconds wait = fit.step_clocks * width(arithmetic) * Seconds(1 / gpu.clock.value());
   const Seconds per_split = Bytes(partial_sum_bytes * batch * m * n) /
                             (gpu.per_clock(partial_sum_bytes_per_clock) * gpu.cores);
 
-  Seconds whole(HUGE_VAL), split(HUGE_VAL);
+  Tiled whole, split;
   for (const auto& [rows, columns] : tiles) {
     const double loaded_rows = std::min(std::max(rows, least_rows), filled_rows);
     const double computed_rows = tensor_cores ? std::max(rows, least_rows) : loaded_rows;
@@ -119,14 +137,17 @@ Seconds tiled_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, do
     const Seconds loop = k * overlapped(multiply, load, load_friction);
     const Seconds ends = fit.tile_us * unit::us + std::min(rows, m) * columns * per_result;
     const double count = batch * row_blocks(matmul, rows) * std::ceil(n / columns);
-    whole = std::min(whole, gpu.waves(count, fit.wave_tail) * (loop + ends));
+    whole = std::min(whole, {gpu.waves(count, fit.wave_tail) * (loop + ends), {rows, columns}});
     if (count >= gpu.cores) continue;
     const double splits = std::min(gpu.cores / count, fit.most_splits);
-    split = std::min(split, loop / splits + ends + fit.split_us * unit::us + splits * per_split);
+    const Seconds time = loop / splits + ends + fit.split_us * unit::us + splits * per_split;
+    split = std::min(split, {time, {rows, columns}, splits});
   }
-  const Seconds best = split < whole ? whole * std::pow(split / whole, fit.split_share) : whole;
+  Tiled best = std::min(whole, split);
+  if (split < whole) best.time = whole.time * std::pow(split.time / whole.time, fit.split_share);
   const bool unaligned = tensor_cores && matmul.n % 2 == 1 && matmul.n > 1;
-  return unaligned ? unaligned_slowdown * best : best;
+  if (unaligned) best.time *= unaligned_slowdown;
+  return best;
 }
 
 Seconds memory_time(const GpuCores& gpu, const Fit& fit, const Matmul& matmul, const Work& work) {
@@ -155,18 +176,24 @@ ParameterGroup gpu_matmul_parameters(const Chip& chip, const Matmul& matmul) {
   return parameter_group(gpu_kernel_root(kind), gpu_kernel_scope(kind, chip, name), parameters);
 }
 
+GpuTiling gpu_tiling(const Chip& chip, const Calibration& calibration, const Matmul& matmul) {
+  const GpuCores gpu(chip, calibration);
+  const Fit fit = fit_of(chip, calibration, variant_of(matmul, gpu.arithmetic(matmul.activations)));
+  const Tiled best = best_tile(gpu, fit, matmul, rate_share(gpu, fit, matmul));
+  return {std::llround(best.tile.rows), std::llround(best.tile.columns),
+          static_cast<Count>(best.splits), std::llround(gpu.cores)};
+}
+
 GpuMatmuls::GpuMatmuls(const Chip& chip, const Calibration& calibration) {
-  std::ranges::transform(variants, fits_.begin(), [&](const Variant& variant) {
-    return calibration.resolve<Fit>(gpu_kernel_scope(variant.kind, chip, variant.name), parameters);
-  });
-  fits_[dense_16_bit].rate_share = 1;  // The others are measured against it.
+  for (std::size_t i = 0; i < fits_.size(); ++i) fits_[i] = fit_of(chip, calibration, i);
 }
 
 KernelCost GpuMatmuls::time(const GpuCores& gpu, const Matmul& matmul, const Work& work) const {
   const Fit& fit = fits_[variant_of(matmul, gpu.arithmetic(matmul.activations))];
   const double share = rate_share(gpu, fit, matmul);
   const Seconds powered = Flops(work.matrix_flops) / (gpu.sustained(matmul.activations) * share);
-  const Seconds tiled = overlapped(tiled_time(gpu, fit, matmul, share), powered, clock_friction);
+  const Seconds tiled =
+      overlapped(best_tile(gpu, fit, matmul, share).time, powered, clock_friction);
   const Seconds compute = std::min(tiled, thin_on_vector_units(matmul, work, gpu.vector_rate));
   const Bound unit = compute < tiled ? Bound::vector : Bound::matrix;
   const Seconds memory = memory_time(gpu, fit, matmul, work);
@@ -176,8 +203,7 @@ KernelCost GpuMatmuls::time(const GpuCores& gpu, const Matmul& matmul, const Wor
   }
   // The passes over the input end before the matmul begins.
   const Seconds passes = setup_passes(gpu, fit, matmul);
-  KernelCost cost =
-      pipelined(start + fit.setup_us * unit::us, compute, unit, memory + passes, 0);
+  KernelCost cost = pipelined(start + fit.setup_us * unit::us, compute, unit, memory + passes, 0);
   cost.time = cost.latency + passes + overlapped(compute, memory, fit.friction);
   return cost;
 }

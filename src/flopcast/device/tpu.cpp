@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "flopcast/device/tiling.hpp"
 #include "flopcast/systolic/cycles.hpp"
 
 namespace flopcast {
@@ -74,7 +75,25 @@ constexpr double scan_vector_share = 0.5;
 constexpr Seconds row_issue{20e-9};  // A core or SparseCore tile starts a row's transfer.
 constexpr double sparse_core_tiles = 16;
 
+double array_side(const Chip& chip) { return chip.array_size > 0 ? real(chip.array_size) : 128; }
+
+double matrix_units(const Chip& chip) {
+  return ratio(chip.cores, chip.devices) * std::max(1.0, real(chip.matrix_units_per_core));
+}
+
+double rows_of_a_group(const Matmul& matmul, Format arithmetic) {
+  const double tile =
+      is_routed(matmul) ? group_rows : sublanes * std::max(1.0, 2 / width(arithmetic));
+  return row_blocks(matmul, tile) * tile / real(matmul.groups);
+}
+
 }  // namespace
+
+TpuTiling tpu_tiling(const Chip& chip, const Matmul& matmul) {
+  const Format arithmetic = Resources(chip).arithmetic(matmul.activations);
+  return {std::llround(array_side(chip)), std::llround(matrix_units(chip)),
+          std::llround(rows_of_a_group(matmul, arithmetic))};
+}
 
 std::vector<ParameterGroup> tpu_parameters(const Chip& chip, const Kernel& kernel,
                                            std::string_view library) {
@@ -93,8 +112,8 @@ TpuModel::TpuModel(const Chip& chip, const Calibration& calibration, std::string
       fit_(calibration.resolve<TpuFit>("device/" + chip.lineage(), parameters)),
       paged_(calibration.resolve<TpuPagedFit>("device/" + chip.lineage(), paged_parameters)),
       tuning_(calibration.resolve<TpuTuningFit>(tuning_scope(chip, library), tuning_parameters)),
-      array_(chip.array_size > 0 ? real(chip.array_size) : 128),
-      units_(resources.cores * std::max(1.0, real(chip.matrix_units_per_core))),
+      array_(array_side(chip)),
+      units_(matrix_units(chip)),
       lanes_(chip.vector_lanes > 0 ? real(chip.vector_lanes) : 128),
       sparse_cores_(ratio(chip.sparse_cores, chip.devices)) {}
 
@@ -141,8 +160,7 @@ KernelCost TpuModel::time(const Matmul& matmul, const Work& work) const {
   const double m = real(matmul.m), n = real(matmul.n), k = real(matmul.k);
   const Format arithmetic = resources.arithmetic(matmul.activations);
   const bool routed = is_routed(matmul);
-  const double row_tile = routed ? group_rows : sublanes * std::max(1.0, 2 / width(arithmetic));
-  const double rows = row_blocks(matmul, row_tile) * row_tile / groups;
+  const double rows = rows_of_a_group(matmul, arithmetic);
   Seconds matrix = on_arrays(batch * groups, rows, k, n, matmul.activations);
   if (routed) matrix = matrix / kernel_share + batch * groups * group_step;
 
@@ -159,8 +177,9 @@ KernelCost TpuModel::time(const Matmul& matmul, const Work& work) const {
   // Each block along k leaves the array on its own, to be scaled and added.
   const double rescaled = matmul.scaling == Scaling::block ? results * std::ceil(k / array_) : 0;
   const Seconds scaling = on_vector_unit(2 * rescaled);
-  const Seconds compute = std::min(thin, overlapped(matrix, scaling, fit_.friction)) + on_vector_unit(operations);
- const Bound unit = matrix >= scaling && matrix <= thin ? Bound::matrix : Bound::vector;
+  const Seconds compute =
+      std::min(thin, overlapped(matrix, scaling, fit_.friction)) + on_vector_unit(operations);
+  const Bound unit = matrix >= scaling && matrix <= thin ? Bound::matrix : Bound::vector;
 
   const auto lane_padding = [&](double size) {
     return std::min(most_padding, padded(size, lanes_) / size);

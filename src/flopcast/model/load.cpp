@@ -6,6 +6,7 @@
 #include "flopcast/core/builtin.hpp"
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/file.hpp"
+#include "flopcast/core/handed_files.hpp"
 #include "flopcast/core/text.hpp"
 #include "flopcast/model/config/read.hpp"
 #include "flopcast/model/hub/hub.hpp"
@@ -106,11 +107,24 @@ Architecture load_from_hub(const HubId& id, const Overrides& overrides) {
   return read_model(std::move(config), id.repository(), overrides);
 }
 
-Architecture load_named(const std::string& model, const Overrides& overrides) {
+bool is_path(const std::string& model) {
+  if (const HandedFiles* handed = HandedFiles::current()) return handed->holds(model);
   std::error_code no_such_path;
-  const bool exists = fs::exists(model, no_such_path);
+  return fs::exists(model, no_such_path);
+}
+
+Architecture load_handed(const std::string& model, const Overrides& overrides) {
+  if (is_path(model)) return parse_model(read_text(model, settings_size_limit), model, overrides);
   const std::optional<BuiltinFile> preset = find_preset(model);
-  if (exists && (!preset || fs::exists(fs::path(model) / config_file, no_such_path))) {
+  if (!preset) refuse("{:.200} is neither a preset nor a config dropped on the page", model);
+  return parse_model(preset->text, std::string(preset->stem()), overrides);
+}
+
+Architecture load_named(const std::string& model, const Overrides& overrides) {
+  if (HandedFiles::current() != nullptr) return load_handed(model, overrides);
+  const bool exists = is_path(model);
+  const std::optional<BuiltinFile> preset = find_preset(model);
+  if (exists && (!preset || is_path(fs::path(model) / config_file))) {
     return load_file(model, overrides);
   }
   if (preset) return parse_model(preset->text, std::string(preset->stem()), overrides);
@@ -135,8 +149,7 @@ Architecture parse_model(std::string_view config_json, const std::string& origin
 }
 
 Architecture load_model(const std::string& model, const Overrides& overrides) {
-  std::error_code no_such_path;
-  if (model.find('=') != std::string::npos && !fs::exists(model, no_such_path)) {
+  if (model.find('=') != std::string::npos && !is_path(model)) {
     Overrides all{model};
     all.insert(all.end(), overrides.begin(), overrides.end());
     return read_model(Value::object({{"model_type", described_family}}), "custom-model", all);

@@ -41,6 +41,7 @@ KernelOnChip on_devices(const Kind& kernel, Format format, std::string_view figu
   require_room(chip, Bytes(sum(needed.bytes_read, needed.bytes_written)));
   const Device device(chip, calibration);
   KernelOnChip result{.chip = &chip,
+                      .share = share_of(kernel, chip.devices),
                       .cost = device.cost(share_of(kernel, chip.devices)),
                       .confidence = confidence(calibration, figure, chip, {}),
                       .arithmetic = device.arithmetic(format)};

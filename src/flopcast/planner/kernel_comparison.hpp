@@ -9,6 +9,7 @@ namespace flopcast {
 
 struct KernelOnChip {
   const Chip* chip = nullptr;
+  Kernel share;     // What one of its devices runs.
   KernelCost cost;  // Of a collective: the time, the latency and the bound alone.
   Ranged<Seconds> time;
   Confidence confidence;

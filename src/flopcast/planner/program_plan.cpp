@@ -224,7 +224,7 @@ ProgramAnswer plan_program(const Module& program, const ProgramJob& job, const T
   }
   for (const ProfiledChip& profiled : comparison.chips) {
     if (profiled.candidate.chip == answer.plans[answer.recommended].chip)
-      answer.advice = profiled.profile.advice;
+      answer.profile = profiled.profile;
   }
   return answer;
 }

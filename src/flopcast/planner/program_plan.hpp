@@ -42,7 +42,7 @@ struct ProgramAnswer {
   std::vector<Rejection> rejected;
   std::size_t recommended = 0;
   std::optional<Verdict> verdict;
-  std::vector<Advice> advice;  // For the recommended chip.
+  Profile profile;  // Of one call on the recommended chip.
 };
 
 // The fewest chips that meet the job's limits at the slow end of the range are the cheapest.

@@ -159,12 +159,33 @@ Grid assumption_grid(Scenario scenario) {
   return grid;
 }
 
+Chart cost_against_time(const Decision& decision) {
+  const Scenario& scenario = decision.problem.scenario;
+  Chart chart{Chart::Kind::points,
+              "Total cost against the time to move",
+              "Weeks that the move takes",
+              "Dollars",
+              false,
+              true};
+  for (const CostedOption& option : decision.ranking.options) {
+    chart.series.push_back({label_of(option),
+                            group_of(decision.problem, option),
+                            {{.label = chips_of(decision.problem, option),
+                              .x = moving_time(option.bill, scenario) / (7 * unit::day),
+                              .y = option.cost.value.value(),
+                              .y_low = option.cost.low.value(),
+                              .y_high = option.cost.high.value()}}});
+  }
+  return chart;
+}
+
 Chart items_chart(const Ranking& ranking) {
-  Chart chart{Chart::Kind::stacked_bars, "Total cost, item by item", "", "Dollars"};
+  Chart chart{Chart::Kind::stacked_bars, "Where the money goes", "", "Dollars"};
   for (std::size_t i = 0; i < item_count; ++i) {
     Chart::Series series{std::string(name_of(static_cast<Item>(i)).label)};
     for (const CostedOption& option : ranking.options) {
-      series.points.push_back({.label = label_of(option), .y = option.bill.items[i].value()});
+      series.points.push_back({.label = letter(series.points.size()) + "  " + label_of(option),
+                               .y = option.bill.items[i].value()});
     }
     const auto paid = [](const Chart::Point& point) { return point.y > 0; };
     if (std::ranges::any_of(series.points, paid)) chart.series.push_back(std::move(series));
@@ -215,7 +236,7 @@ Document decision_report(const Decision& decision, bool explain) {
       .title = problem.scenario.name, .data = to_value(decision), .records = "options"};
   std::vector<Block>& blocks = document.blocks;
   blocks = {Headline{document.data.at("verdict").text()}, options_grid(decision),
-            items_chart(ranking), items_grid(ranking)};
+            cost_against_time(decision), items_chart(ranking), items_grid(ranking)};
   for (std::size_t i = 0; i < ranking.options.size(); ++i) {
     if (!explain && i != ranking.recommended) continue;
     blocks.emplace_back(plan_facts(problem, ranking.options[i], i, explain));

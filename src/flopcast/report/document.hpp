@@ -40,7 +40,8 @@ struct Verbatim {  // Settings, commands and drawings, shown as they are.
 
 // Drawn on the page; the terminal skips it, so its figures belong in a Grid too.
 struct Chart {
-  enum class Kind : std::uint8_t { points, lines, stacked_bars };
+  // A roofline's first series is the roof, and the others are kernels, costliest first.
+  enum class Kind : std::uint8_t { points, lines, stacked_bars, roofline };
   struct Point {
     std::string label;  // Of the point, or of the bar, whose length is y.
     double x = 0, y = 0;

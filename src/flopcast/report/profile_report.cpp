@@ -10,13 +10,14 @@
 #include "flopcast/core/text.hpp"
 #include "flopcast/graph/attributes.hpp"
 #include "flopcast/profile/advice.hpp"
+#include "flopcast/report/roofline_chart.hpp"
 #include "flopcast/report/verdict_report.hpp"
 
 namespace flopcast {
 namespace {
 
 constexpr double million = 1e6;
-constexpr std::size_t detailed_chips = 4, name_width = 44, roofline_points = 40;
+constexpr std::size_t detailed_chips = 4, charted_chips = 12, name_width = 44, roofline_points = 40;
 
 // The same kernel of the same source line in many layers.
 struct KernelGroup {
@@ -216,47 +217,24 @@ Grid kernels_grid(const Profile& profile, std::size_t top) {
   return grid;
 }
 
-Chart time_chart(const ProgramComparison& comparison) {
-  Chart chart{.kind = Chart::Kind::stacked_bars,
-              .title = "Where the time goes",
-              .y_label = "milliseconds a call"};
-  for (const ProfiledChip& chip : comparison.chips) {
-    for (const auto& [part, time] : breakdown(chip.profile)) {
-      auto series = std::ranges::find(chart.series, part, &Chart::Series::name);
-      if (series == chart.series.end()) series = chart.series.insert(series, {std::string(part)});
-      series->points.push_back({.label = chip.profile.target.chip->id, .y = time / unit::ms});
-    }
-  }
-  return chart;
-}
-
-Chart roofline(const Profile& profile) {
-  const Chip& chip = *profile.target.chip;
-  Chart chart{.title = "Roofline on " + chip.id,
-              .x_label = "operations a byte",
-              .y_label = "TFLOP/s",
+Chart cost_against_time(const ProgramComparison& comparison) {
+  Chart chart{.title = "Cost against time",
+              .x_label = "milliseconds a call",
+              .y_label = "US dollars for a million calls",
               .log_x = true,
               .log_y = true};
-  Chart::Series kernels{"kernels", std::string(name(chip.kind))}, roof{"roof"};
-  for (const KernelGroup& group : costliest(profile, roofline_points)) {
-    const Work done = work(group.first->kernel);
-    const Flops operations(done.matrix_flops > 0 ? done.matrix_flops : done.vector_operations);
-    const Bytes moved = Bytes(done.bytes_read) + Bytes(done.bytes_written);
-    if (operations <= Flops{} || moved <= Bytes{}) continue;
-    kernels.points.push_back({shortened(group.name), operations.value() / moved.value(),
-                              operations / group.first->cost.time / unit::TFLOP_per_s});
+  for (const ProfiledChip& chip : comparison.chips) {
+    const auto cost = chip.cost_of_calls(million);
+    if (!cost || !chip.profile.obstacle().empty()) continue;
+    const Ranged<Seconds>& time = chip.profile.time;
+    const Chip& used = *chip.profile.target.chip;
+    chart.series.push_back(
+        {used.id,
+         std::string(name(used.kind)),
+         {{machine(chip.profile), time.value / unit::ms, cost->value.value(), time.low / unit::ms,
+           time.high / unit::ms, cost->low.value(), cost->high.value()}}});
   }
-  const double peak = peak_of(profile) / unit::TFLOP_per_s;
-  const double ridge =
-      peak_of(profile).value() * static_cast<double>(chip.devices) / chip.memory_bandwidth.value();
-  double least = 1, most = 10 * ridge;
-  for (const Chart::Point& point : kernels.points) {
-    least = std::min(least, point.x);
-    most = std::max(most, point.x);
-  }
-  roof.points = {
-      {"memory", least, peak * least / ridge}, {"ridge", ridge, peak}, {"matrix", most, peak}};
-  chart.series = {std::move(roof), std::move(kernels)};
+  if (chart.series.size() == 1) chart.series.clear();  // There is nothing to compare.
   return chart;
 }
 
@@ -339,6 +317,45 @@ Notes assumptions(const ProgramComparison& comparison) {
 
 }  // namespace
 
+Chart time_chart(const std::vector<const Profile*>& profiles) {
+  Chart chart{.kind = Chart::Kind::stacked_bars,
+              .title = "Where the time goes",
+              .y_label = "milliseconds a call"};
+  for (const Profile* profile : profiles) {
+    for (const auto& [part, time] : breakdown(*profile)) {
+      auto series = std::ranges::find(chart.series, part, &Chart::Series::name);
+      if (series == chart.series.end()) series = chart.series.insert(series, {std::string(part)});
+      series->points.push_back({.label = profile->target.chip->id, .y = time / unit::ms});
+    }
+  }
+  return chart;
+}
+
+Chart memory_chart(const std::vector<const Profile*>& profiles) {
+  const bool large = Bytes(profiles.front()->memory.peak) >= unit::GiB;
+  const Bytes size = large ? unit::GiB : unit::MiB;
+  Chart chart{.kind = Chart::Kind::stacked_bars,
+              .title = "Where a device's memory goes, at its fullest",
+              .y_label = large ? "GiB" : "MiB",
+              .series = {{"weights, state and inputs"}, {"intermediates and results"}}};
+  for (const Profile* profile : profiles) {
+    const Bytes arguments(profile->memory.arguments), peak(profile->memory.peak);
+    const std::string& chip = profile->target.chip->id;
+    chart.series[0].points.push_back({.label = chip, .y = arguments / size});
+    chart.series[1].points.push_back({.label = chip, .y = (peak - arguments) / size});
+  }
+  return chart;
+}
+
+Chart roofline_chart(const Profile& profile) {
+  Roofline::Phase all{"the costliest kernels"};
+  for (const KernelGroup& group : costliest(profile, roofline_points)) {
+    all.kernels.push_back(
+        {shortened(group.name), work(group.first->kernel), group.first->cost.time});
+  }
+  return roofline_chart(Roofline{profile.target.chip, peak_of(profile), {all}});
+}
+
 std::vector<std::string> program_warnings(const Module& program) {
   if (!awaits_partitioning(program)) return {};
   return {fmt::format(
@@ -349,9 +366,14 @@ std::vector<std::string> program_warnings(const Module& program) {
 
 Document profile_report(const Module& program, const ProgramComparison& comparison, Count top) {
   const ProfiledChip& first = comparison.chips[0];
+  std::vector<const Profile*> charted;
+  for (const ProfiledChip& chip : comparison.chips) {
+    if (charted.size() < charted_chips) charted.push_back(&chip.profile);
+  }
   Document document{
       .title = "Profile of " + printable(program.name.empty() ? program.origin : program.name),
-      .blocks = {Headline{headline(comparison)}, chips_grid(comparison), time_chart(comparison)},
+      .blocks = {Headline{headline(comparison)}, cost_against_time(comparison),
+                 chips_grid(comparison), time_chart(charted), memory_chart(charted)},
       .data = record(first),
       .records = comparison.chips.size() == 1 ? "kernels" : "chips",
       .warnings = program_warnings(program)};
@@ -361,7 +383,7 @@ Document profile_report(const Module& program, const ProgramComparison& comparis
     chips.push(record(chip).set("kernels", kernel_records(chip.profile, shown)));
     if (comparison.chips.size() > detailed_chips && &chip != &first) continue;
     document.blocks.emplace_back(kernels_grid(chip.profile, shown));
-    document.blocks.emplace_back(roofline(chip.profile));
+    document.blocks.emplace_back(roofline_chart(chip.profile));
     Notes advice{"What suits " + chip.profile.target.chip->id + " badly"};
     for (const Advice& item : chip.profile.advice) advice.items.push_back(item.text);
     if (!advice.items.empty()) document.blocks.emplace_back(std::move(advice));

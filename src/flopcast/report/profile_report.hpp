@@ -6,6 +6,11 @@
 
 namespace flopcast {
 
+// One bar a profile; there is at least one.
+Chart time_chart(const std::vector<const Profile*>& profiles);
+Chart memory_chart(const std::vector<const Profile*>& profiles);
+Chart roofline_chart(const Profile& profile);
+
 // The result's own figures and `kernels` are those of the first chip; `chips` has every chip's.
 Document profile_report(const Module& program, const ProgramComparison& comparison, Count top);
 

@@ -136,8 +136,11 @@ Document program_plan_report(const Module& program, const ProgramJob& job,
     add_verdict(document.data, verdict, *answer.verdict);
     document.blocks.emplace_back(Notes{.items = comparisons(*answer.verdict, per(job))});
   }
+  document.blocks.insert(document.blocks.end(),
+                         {time_chart({&answer.profile}), memory_chart({&answer.profile}),
+                          roofline_chart(answer.profile)});
   Notes advice{"What suits " + answer.plans[answer.recommended].chip->id + " badly"};
-  for (const Advice& item : answer.advice) advice.items.push_back(item.text);
+  for (const Advice& item : answer.profile.advice) advice.items.push_back(item.text);
   if (!advice.items.empty()) document.blocks.emplace_back(advice);
   if (!answer.rejected.empty()) document.blocks.emplace_back(left_out(answer.rejected));
   document.blocks.emplace_back(assumptions(job));

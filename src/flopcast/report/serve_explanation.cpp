@@ -1,4 +1,4 @@
-// Where a serving plan's time and memory go, and what other speeds would cost.
+// Where a serving plan's time, memory and money go, and what other speeds would cost.
 #include <fmt/core.h>
 
 #include <cmath>
@@ -51,21 +51,46 @@ void add_steps(Document& document, const PoolPlan& pool, Value& record) {
 void add_memory(Document& document, const PoolPlan& pool, Value& record) {
   const ServingMemory& memory = pool.memory;
   Grid grid{"Where a device's memory goes" + of_pool(pool), {"part", "size", "share"}};
+  Chart chart{.kind = Chart::Kind::stacked_bars, .title = grid.title, .y_label = "GiB"};
   Value parts = Value::object();
   for (const auto& [part, size] : {std::pair{"weights", memory.weights},
                                    {"activations", memory.activations},
                                    {"cache", memory.cache},
                                    {"reserved", memory.reserved}}) {
     grid.rows.push_back({part, show(size), show_percent(size / memory.total)});
+    chart.series.push_back({.name = part, .points = {{.y = size / unit::GiB}}});
     parts.set(part, size.value());
   }
   if (memory.room.per_token > Bytes{}) {
     const Count tokens = std::llround(memory.cache / memory.room.per_token);
-    grid.rows[2][0] = fmt::format("cache, up to {} tokens", show_count(tokens));
+    chart.series[2].name = grid.rows[2][0] =
+        fmt::format("cache, up to {} tokens", show_count(tokens));
     record.set("cache_tokens", tokens);
   }
-  document.blocks.emplace_back(grid);
+  document.blocks.insert(document.blocks.end(), {chart, grid});
   record.set("memory_bytes", std::move(parts));
+}
+
+// A pool is paid for whole, but the load takes only a share of what it could carry flat out.
+void add_money(Document& document, const ServingPlan& plan, const Load& load) {
+  const bool job = load.kind == LoadKind::offline || load.kind == LoadKind::batch;
+  Grid grid{job ? "Where the money goes" : "Where a month's money goes",
+            {"part", "amount", "share"}};
+  Chart chart{.kind = Chart::Kind::stacked_bars, .title = grid.title, .y_label = "US dollars"};
+  const auto add = [&](const std::string& part, double share) {
+    if (share <= 0) return;
+    grid.rows.push_back({part, show(share * plan.cost.value), show_percent(share)});
+    chart.series.push_back({.name = part, .points = {{.y = share * plan.cost.value.value()}}});
+  };
+  const Hertz served(plan.output_tokens_per_s.value / load.output.mean);
+  double spare = 1;
+  for (const PoolPlan& pool : plan.pools) {
+    const double used = ratio(pool.chips, plan.chips) * std::min(1.0, served / pool.capacity);
+    add("the load, run flat out" + of_pool(pool), used);
+    spare -= used;
+  }
+  add("room for latency, bursts and whole machines", spare);
+  document.blocks.insert(document.blocks.end(), {chart, grid});
 }
 
 Value add_curve(Document& document, const ServingPlan& plan) {
@@ -108,7 +133,8 @@ Chart curves(const std::vector<ServingPlan>& plans) {
 
 }  // namespace
 
-void explain(Document& document, const ServingPlan& plan, const std::vector<ServingPlan>& all) {
+void explain(Document& document, const ServingPlan& plan, const std::vector<ServingPlan>& all,
+             const Load& load) {
   Value pools = Value::array();
   for (const PoolPlan& pool : plan.pools) {
     Value record = Value::object({{"pool", name(pool.replica.pool)}});
@@ -116,6 +142,7 @@ void explain(Document& document, const ServingPlan& plan, const std::vector<Serv
     add_memory(document, pool, record);
     pools.push(std::move(record));
   }
+  if (priced(plan.offer)) add_money(document, plan, load);
   if (!plan.curve.empty()) document.blocks.emplace_back(curves(all));
   Value curve = add_curve(document, plan);
   document.blocks.emplace_back(

@@ -9,6 +9,7 @@
 #include "flopcast/core/text.hpp"
 #include "flopcast/economics/energy.hpp"
 #include "flopcast/report/nearest_report.hpp"
+#include "flopcast/report/roofline_chart.hpp"
 #include "flopcast/report/verdict_report.hpp"
 
 namespace flopcast {
@@ -349,7 +350,8 @@ Document serve_report(const ServingStudy& study) {
   if (!result.rejected.empty()) document.blocks.emplace_back(left_out(result.rejected));
   if (!result.plans.empty()) document.blocks.emplace_back(assumptions(study));
   if (study.explained) {
-    explain(document, result.plans[*study.explained], result.plans);
+    explain(document, result.plans[*study.explained], result.plans, study.request.load);
+    document.blocks.emplace_back(roofline_chart(study.roofline));
     document.blocks.emplace_back(nearest_notes("Nearest published runs", study.nearest));
     document.data.set("nearest_runs", nearest_records(study.nearest));
   }

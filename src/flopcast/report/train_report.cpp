@@ -9,6 +9,7 @@
 #include "flopcast/economics/energy.hpp"
 #include "flopcast/model/memory.hpp"
 #include "flopcast/report/nearest_report.hpp"
+#include "flopcast/report/roofline_chart.hpp"
 #include "flopcast/report/train_explanation.hpp"
 #include "flopcast/report/verdict_report.hpp"
 
@@ -256,6 +257,7 @@ Document train_report(const TrainingStudy& study) {
   document.blocks.emplace_back(assumptions(study));
   if (study.explained) {
     explain(document, study.answer.plans[*study.explained], study.request);
+    document.blocks.emplace_back(roofline_chart(study.roofline));
     document.blocks.emplace_back(nearest_notes("Nearest published runs", study.nearest));
     document.data.set("nearest_runs", nearest_records(study.nearest));
   }

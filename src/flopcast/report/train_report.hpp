@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flopcast/evidence/nearest.hpp"
+#include "flopcast/planner/roofline.hpp"
 #include "flopcast/planner/training_plan.hpp"
 #include "flopcast/report/document.hpp"
 
@@ -14,6 +15,7 @@ struct TrainingStudy {
   std::vector<TrainingPlan> frontier;
   std::optional<std::size_t> explained;  // Which plan.
   std::vector<PublishedRun> nearest;     // To that plan.
+  Roofline roofline;
 };
 
 Document train_report(const TrainingStudy& study);

@@ -4,24 +4,11 @@
 #include <algorithm>
 #include <cctype>
 
+#include "flopcast/core/shell.hpp"
 #include "flopcast/core/text.hpp"
 #include "flopcast/serving/replica.hpp"
 
 namespace flopcast {
-namespace {
-
-std::string shell_word(std::string_view text) {
-  const auto plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("._/-+:=,").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(text, plain)) return std::string(text);
-  std::string quoted = "'";
-  for (const char c : printable(text)) quoted += c == '\'' ? "'\\''" : std::string(1, c);
-  return quoted + "'";
-}
-
-}  // namespace
 
 std::string launch_command(const Architecture& model, const Replica& replica, Count context) {
   std::vector<std::string> words;

@@ -22,15 +22,6 @@ Sharding sharding_of(const Job& job, const Layout& layout) {
           .sequence_parallel = job.recipe.sequence_parallel};
 }
 
-Pass pass_of(const Job& job, const Layout& layout, Format format) {
-  const Format base = bits(format) < 16 ? Format::bf16 : format;
-  const Format attention = job.recipe.fp8_attention ? Format::fp8 : base;
-  return {.sharding = sharding_of(job, layout),
-          .precision = {base, format, format, format, format, attention, base},
-          .routing_skew = job.recipe.balanced_routing ? 0 : trained_routing_skew,
-          .capacity_factor = job.recipe.capacity_factor};
-}
-
 Matmul input_gradient(Matmul forward) {
   std::swap(forward.n, forward.k);
   return forward;
@@ -354,6 +345,15 @@ Passes price_passes(const Job& job, const Layout& layout, PassesCache& device) {
 }
 
 }  // namespace
+
+Pass pass_of(const Job& job, const Layout& layout, Format format) {
+  const Format base = bits(format) < 16 ? Format::bf16 : format;
+  const Format attention = job.recipe.fp8_attention ? Format::fp8 : base;
+  return {.sharding = sharding_of(job, layout),
+          .precision = {base, format, format, format, format, attention, base},
+          .routing_skew = job.recipe.balanced_routing ? 0 : trained_routing_skew,
+          .capacity_factor = job.recipe.capacity_factor};
+}
 
 bool divides(const Job& job, const Layout& layout) {
   const bool experts_exist = layout.ep == 1 || routed_experts(*job.model) > 0;

@@ -7,6 +7,7 @@
 #include <map>
 #include <vector>
 
+#include "flopcast/model/ops.hpp"
 #include "flopcast/timeline/machine.hpp"
 #include "flopcast/training/stack.hpp"
 
@@ -97,6 +98,9 @@ struct Passes {
 
 // Whether the model divides as the layout's tp, cp and ep ask.
 bool divides(const Job& job, const Layout& layout);
+
+// How the model is asked for its forward ops, with the layers' matmuls in `format`.
+Pass pass_of(const Job& job, const Layout& layout, Format format);
 
 // Priced passes for one job on one chip, shared by its stacks and clusters. Not for threads.
 class PassesCache {
