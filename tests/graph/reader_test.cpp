@@ -134,6 +134,16 @@ TEST(StableHloReader, TranslatesOperationsRegionsAndConstants) {
   }
 }
 
+TEST(StableHloReader, TheOlderDotIsAMatrixProduct) {
+  const Module module =
+      read_program(R"(func.func @main(%a: tensor<2x3xf32>, %b: tensor<3x4xf32>) -> tensor<2x4xf32> {
+    %0 = stablehlo.dot %a, %b, precision = [DEFAULT, DEFAULT] : (tensor<2x3xf32>, tensor<3x4xf32>) -> tensor<2x4xf32>
+    return %0 : tensor<2x4xf32>
+  })",
+                   "m.mlir");
+  EXPECT_EQ(dot_dims(module.main()[2]).lhs_contracting, Dims{1});
+}
+
 TEST(HloWriter, WritesEverySampleSoThatItReadsBackTheSame) {
   SKIP_WITHOUT_SHARED();
   for (const auto& file : std::filesystem::directory_iterator(shared_path("samples/hlo"))) {

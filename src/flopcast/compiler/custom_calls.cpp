@@ -145,6 +145,13 @@ std::optional<ChipKind> written_for(const Instruction& call) {
   return for_gpu ? std::optional(ChipKind::gpu) : std::nullopt;
 }
 
+bool is_special_function(const Instruction& instruction) {
+  constexpr std::array names{"chlo.erfc",   "chlo.erf_inv", "chlo.atan",
+                             "chlo.lgamma", "chlo.digamma", "chlo.next_after"};
+  return instruction.opcode == Opcode::unknown &&
+         std::ranges::find(names, instruction.literal) != names.end();
+}
+
 std::string_view operation_name(const Instruction& instruction) {
   if (instruction.opcode == Opcode::custom_call) return word(instruction, "custom_call_target");
   return instruction.opcode == Opcode::unknown ? instruction.literal : name(instruction.opcode);

@@ -33,6 +33,9 @@ Count call_flops(const Computation& computation, const Instruction& call);
 // replace.
 std::optional<ChipKind> written_for(const Instruction& call);
 
+// An elementwise function that StableHLO names and HLO spells out, such as erfc.
+bool is_special_function(const Instruction& instruction);
+
 // Of a custom call, its target; of an unknown operation, its name.
 std::string_view operation_name(const Instruction& instruction);
 

@@ -36,7 +36,7 @@ class Tracer {
          const CompilerStack& stack)
       : graph_(computation), users_(users), attention_(attention), stack_(stack) {}
 
-  Dataflow run() {
+  ValueFlow run() {
     count_uses();
     flow_.inlined.resize(graph_.size());
     flow_.reads.resize(graph_.size());
@@ -142,13 +142,13 @@ class Tracer {
   const CompilerStack& stack_;
   std::vector<Uses> uses_;
   std::vector<bool> whole_;  // It is all of one stored value, rearranged.
-  Dataflow flow_;
+  ValueFlow flow_;
 };
 
 }  // namespace
 
-Dataflow trace_dataflow(const Computation& computation, const Users& users,
-                        const std::vector<Id>& attention, const CompilerStack& stack) {
+ValueFlow trace_dataflow(const Computation& computation, const Users& users,
+                         const std::vector<Id>& attention, const CompilerStack& stack) {
   return Tracer(computation, users, attention, stack).run();
 }
 

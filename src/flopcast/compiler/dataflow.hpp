@@ -15,14 +15,14 @@ struct Read {
   bool transposed = false;
 };
 
-struct Dataflow {
+struct ValueFlow {
   std::vector<bool> inlined;
   std::vector<std::vector<Read>> reads;  // By instruction, ordered by source.
 };
 
 // `attention` gives each instruction's fused attention kernel, or no_id.
-Dataflow trace_dataflow(const Computation& computation, const Users& users,
-                        const std::vector<Id>& attention, const CompilerStack& stack);
+ValueFlow trace_dataflow(const Computation& computation, const Users& users,
+                         const std::vector<Id>& attention, const CompilerStack& stack);
 
 // Orders reads by source, and drops those that repeat.
 void merge_reads(std::vector<Read>& reads);

@@ -9,7 +9,7 @@
 namespace flopcast {
 
 struct Fused {
-  Dataflow flow;
+  ValueFlow flow;
   std::vector<AttentionMatch> matches;
   std::vector<Id> attention;  // By instruction: the match that fuses it, or no_id.
   std::vector<Step> steps;    // In an order that runs, with nothing lowered yet.

@@ -25,6 +25,7 @@ StepKind kind_alone(const Computation& graph, const Instruction& instruction) {
   }
   if (only_holds(instruction)) return StepKind::free;
   if (instruction.opcode == custom_call) return call_step(graph, instruction);
+  if (is_special_function(instruction)) return elementwise;
   if (instruction.opcode == rng || instruction.opcode == batch_norm_inference) return elementwise;
   switch (op_class(instruction.opcode)) {
     case OpClass::reduction: return reduction;

@@ -114,11 +114,13 @@ ArrangedMatmul arrange(const MatrixWork& work, const Chip& chip, bool may_turn) 
 
 bool needs_relayout(const Module& module, const Instruction& convolution, Format format,
                     const Target& target) {
-  if (target.stack->chooses_layouts || target.chip->kind != ChipKind::gpu) return false;
-  if (format == Format::fp32 || format == Format::fp64 || !target.chip->has(format)) return false;
-  const std::vector<WindowDim> window = window_dims(convolution);
-  const auto is_point = [](const WindowDim& dim) { return dim.size == 1 && dim.stride == 1; };
-  if (std::ranges::all_of(window, is_point)) return false;  // It is a matmul in either layout.
+  if (target.stack->chooses_layouts || target.is_tpu()) return false;
+  if (target.chip->kind == ChipKind::gpu) {
+    // Plain cores take either layout, and so does a window of one pixel, which is a matmul.
+    if (format == Format::fp32 || format == Format::fp64 || !target.chip->has(format)) return false;
+    const auto is_point = [](const WindowDim& dim) { return dim.size == 1 && dim.stride == 1; };
+    if (std::ranges::all_of(window_dims(convolution), is_point)) return false;
+  }
   const bool written_last =
       annotation(module.attributes, "layout") == "nhwc" ||
       (!from_torch(convolution) && word(convolution, "dim_labels").ends_with('f'));

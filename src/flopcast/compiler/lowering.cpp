@@ -21,6 +21,9 @@ constexpr Count transcendental_operations = 4, random_operations = 16;
 // index by sizes that it learns only when it runs. An estimate, which the fit scales.
 constexpr Count addressing_operations = 50;
 
+// PyTorch pools on a CPU in scalar code, measured at 3.5 ns a tap: this many vector operations.
+constexpr Count scalar_pooling_operations = 32;
+
 Count window_size(const Instruction& instruction) {
   Count size = 1;
   for (const WindowDim& dim : window_dims(instruction)) size = product(size, dim.size);
@@ -49,7 +52,7 @@ Count vector_operations(const Computation& graph, const Instruction& instruction
     case batch_norm_grad: return product(4, elements(0));
     default: break;
   }
-  if (!is_elementwise(instruction.opcode)) return 0;
+  if (!is_elementwise(instruction.opcode) && !is_special_function(instruction)) return 0;
   const bool cheap = op_class(instruction.opcode) == OpClass::elementwise;
   return product(results, cheap ? 1 : transcendental_operations);
 }
@@ -185,6 +188,10 @@ class Lowering {
       const bool reduces = op_class(anchor.opcode) == OpClass::reduction;
       const Count elements = (reduces ? graph_.operand_shape(anchor, 0) : anchor.shape).elements();
       stream.operations = sum(stream.operations, product(elements, addressing_operations));
+    }
+    if (!target_.stack->fuses && routine == Routine::pooling &&
+        target_.chip->kind == ChipKind::cpu) {
+      stream.operations = product(stream.operations, scalar_pooling_operations);
     }
     step.launches = {{stream, routine}};
   }

@@ -53,6 +53,18 @@ Table index_in(const std::string& folder) {
   return read_table(path, {{"id", "program", "calls"}});
 }
 
+// TPUs have one maker and one stack, so half the levels of their scopes tell nothing apart.
+std::vector<FitScope> scopes_of(const Chip& chip, const CompilerStack& stack) {
+  std::vector scopes{fit_scope(stack_root(chip), stack_scope(chip, stack), stack_parameters()),
+                     fit_scope(program_chip_root(chip), program_chip_scope(chip, stack),
+                               program_chip_parameters())};
+  for (FitScope& scope : scopes) {
+    for (Parameter& parameter : scope.parameters)
+      parameter.spread /= chip.kind == ChipKind::tpu ? 2 : 1;
+  }
+  return scopes;
+}
+
 Case prepare(const Row& row, const Setting& setting) {
   const Chip& chip = setting.catalog.chip(row.text("chip"));
   const Calibration& calibration = setting.catalog.calibration;
@@ -60,6 +72,9 @@ Case prepare(const Row& row, const Setting& setting) {
   Target target{&chip, &stack, parse_format(row.text("precision"))};
   if (!row.text("layout").empty()) target.channels_last = row.word("layout") == "nhwc";
   const Count chips = row.required_count("chips");
+  // With fewer samples than chips, the model was sharded in a way that the row does not give. It is
+  // forecast as equal shares without collectives, which says nothing of a profile's range.
+  const bool is_sharded = row.required_count("batch") < chips;
 
   std::vector<Part> parts;
   bool fits = true;
@@ -69,8 +84,7 @@ Case prepare(const Row& row, const Setting& setting) {
         read_program_file(fmt::format("{}/{}", setting.models, entry.text("program")));
     const Profile profile = profile_program(program, target, calibration);
     const double calls = entry.required_number("calls");
-    // A program that stands for a share of a sharded one has the memory of the whole.
-    fits = fits && (profile.fits() || row.required_count("batch") < chips);
+    fits = fits && (profile.fits() || is_sharded);
     Part& part = parts.emplace_back(part_of(profile, calls / static_cast<double>(chip.devices)));
     if (!is_training(program) || chips == 1) continue;
     const Collective gradients{CollectiveOp::all_reduce, gradient_bytes(program),
@@ -80,10 +94,8 @@ Case prepare(const Row& row, const Setting& setting) {
   if (parts.empty()) refuse("{}/index.csv lists no program for it", setting.models);
   return {.model = std::string(row.text("model")),
           .chip = chip.id,
-          .stack = stack.name,
-          .scopes = {fit_scope(stack_root(chip), stack_scope(chip, stack), stack_parameters()),
-                     fit_scope(program_chip_root(chip), program_chip_scope(chip, stack),
-                               program_chip_parameters())},
+          .stack = is_sharded ? stack.name + "-sharded" : stack.name,
+          .scopes = scopes_of(chip, stack),
           .fits = fits,
           .forecast = [&chip, &stack, parts = std::move(parts)](Trial& trial) {
             const ProgramFit& fit = trial.once(
@@ -100,7 +112,7 @@ TableKind programs_table() {
   return {.name = "programs",
           .family = "programs",
           .columns = {"chip", "chips", "library", "model", "stack", "precision", "batch", "scope"},
-          .figures = {{"step_time_ms", 0.1}},
+          .figures = {{"step_time_ms", 0.07}},
           .level = Level::end_to_end,
           .rows_per_group = 15,
           .on_request = true,

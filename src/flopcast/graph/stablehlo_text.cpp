@@ -320,7 +320,14 @@ void translate_operation(std::string_view operation, std::string_view text,
       instruction.opcode = Opcode::unknown;
       instruction.literal = operation;
       return;
-    case Opcode::dot: return attributes.dot();
+    case Opcode::dot:
+      if (bare == "dot" &&
+          !instruction.operands.empty()) {  // The older form: a plain matrix product.
+        const Count last = Count(computation.operand_shape(instruction, 0).rank()) - 1;
+        attributes.set("lhs_contracting_dims", "{" + std::to_string(last) + "}");
+        attributes.set("rhs_contracting_dims", "{0}");
+      }
+      return attributes.dot();
     case Opcode::slice: return attributes.slice();
     case Opcode::pad: return attributes.pad();
     case Opcode::iota: return attributes.set("iota_dimension", std::string(attributes.get("dim")));

@@ -43,6 +43,9 @@ class ReplicaSearch {
   }
 
   std::string obstacle() const {
+    if (!quickest_ && !fixed_chips_ && least_chips() > 1) {
+      return "no offer links as many of them as the job needs";
+    }
     if (!quickest_) return "it cannot be rented in a shape that holds whole replicas";
     if (std::isinf(quickest_->value()))
       return "the chips that can be rented cannot carry this rate";

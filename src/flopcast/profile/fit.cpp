@@ -83,8 +83,9 @@ std::string program_chip_scope(const Chip& chip, const CompilerStack& stack) {
 ProgramFit::ProgramFit(const Calibration& calibration, const Chip& chip, const CompilerStack& stack)
     : stack_(calibration.resolve(stack_scope(chip, stack), stack_parameters())),
       chip_(calibration.resolve(program_chip_scope(chip, stack), program_chip_parameters())),
-      issue_(chip.kind == ChipKind::tpu && stack.fuses ? Seconds{}
-                                                       : stack.launch * stack_.host * chip_.host) {}
+      issue_(chip.kind == ChipKind::cpu || (chip.kind == ChipKind::tpu && stack.fuses)
+                 ? Seconds{}
+                 : stack.launch * stack_.host * chip_.host) {}
 
 KernelCost ProgramFit::cost(const PricedLaunch& launch) const {
   const double matrix = launch.wide ? chip_.wide_matrix : chip_.matrix;

@@ -46,7 +46,8 @@ class ProgramFit {
 
   KernelCost cost(const PricedLaunch& launch) const;
 
-  // The host's time to issue one kernel. A TPU is handed a compiled program whole.
+  // The host's time to issue one kernel. A TPU is handed a compiled program whole, and a CPU's
+  // kernels include their dispatch.
   Seconds issue(Routine routine) const;
 
   // One call: its kernels' time, at the pace at which the host issues them.
