@@ -35,6 +35,7 @@ def test_the_command_measures_fits_and_forecasts_a_function(flopcast_command, tm
     again = flopcast.profile(
         tmp_path / "encoder.hlo",
         "this-cpu",
+        stack="torch-eager",
         chip_file=tmp_path / "chip.toml",
         calibration=tmp_path / "calibration.toml",
     )

@@ -5,7 +5,7 @@
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/file.hpp"
 #include "flopcast/core/table.hpp"
-#include "flopcast/evidence/measured_cpu.hpp"
+#include "flopcast/evidence/measured.hpp"
 #include "flopcast/report/measure_report.hpp"
 
 namespace flopcast {
@@ -36,6 +36,7 @@ void time_on_device(const Arguments& arguments, const std::string& folder) {
 Seconds forecast(const Row& function, const std::string& folder, Arguments profile) {
   profile.add("program", fmt::format("{}/{}.hlo", folder, function.text("function")));
   profile.add("chip", std::string(function.text("chip")));
+  profile.add("stack", std::string(stack_of_library(function.word("library"))));
   return Seconds(run_command("profile", profile).data.at("time_s").number());
 }
 

@@ -4,6 +4,7 @@
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/text.hpp"
 #include "flopcast/evidence/kernel_bench.hpp"
+#include "flopcast/evidence/measured.hpp"
 #include "flopcast/graph/reader.hpp"
 #include "flopcast/profile/profile.hpp"
 
@@ -49,19 +50,21 @@ Case prepare(const Row& row, const Setting& setting) {
   const Chip& chip = setting.catalog.chip(row.text("chip"));
   const Format format = format_in(row, "dtype");
   if (bits(format) < 16 || bits(format) > 32) row.refuse_cell("dtype", "must be of 16 or 32 bits");
-  const CompilerStack& stack =
-      find_compiler_stack(row.word("library").starts_with("xla") ? "xla" : "torch-eager");
+  const CompilerStack& stack = find_compiler_stack(stack_of_library(row.word("library")));
   Target target{&chip, &stack};
   target.channels_last = chip.kind != ChipKind::cpu || stack.fuses;  // As `measure` lays them out.
   const Profile profile = profile_program(read_program(program_text(row, format), row.where()),
                                           target, setting.catalog.calibration);
   std::vector<PricedLaunch> launches;
   for (const KernelProfile& kernel : profile.kernels) launches.push_back(kernel.alone);
+  // The chip's other factors are for matmuls and transfers, which the kernel tables settle.
+  FitScope of_chip = fit_scope(program_chip_root(chip), program_chip_scope(chip, stack),
+                               program_chip_parameters());
+  std::erase_if(of_chip.parameters, [](const Parameter& p) { return p.name != "convolution"; });
   return {.chip = chip.id,
           .stack = stack.name,
           .scopes = {fit_scope(stack_root(chip), stack_scope(chip, stack), stack_parameters()),
-                     fit_scope(program_chip_root(chip), program_chip_scope(chip, stack),
-                               program_chip_parameters())},
+                     of_chip},
           .forecast = [&chip, &stack, launches](Trial& trial) {
             const ProgramFit& fit = trial.once(
                 "program fit", [&] { return ProgramFit(trial.calibration(), chip, stack); });

@@ -1,4 +1,4 @@
-#include "flopcast/evidence/measured_cpu.hpp"
+#include "flopcast/evidence/measured.hpp"
 
 #include <algorithm>
 #include <map>
