@@ -2,9 +2,12 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 SHARED ?= $(abspath ../shared)
 VENV ?= .venv
+PREFIX ?= /usr/local
+SANITIZE ?= address,undefined
 CLANG_TIDY ?= clang-tidy
+comma := ,
 
-.PHONY: all test test-python lint clean
+.PHONY: all test package test-python lint sanitize benchmark install clean
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target flopcast
@@ -21,10 +24,12 @@ $(VENV)/bin/pip:
 	scripts/install-packages python3-dev python3-venv
 	python3 -m venv $(VENV)
 
-# The installed package, and the suites that need JAX, PyTorch, TensorFlow, a model or a browser.
-test-python: all $(VENV)/bin/pip
-	scripts/install-packages $$(cat scripts/packages-browser.txt)
+package: all $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet --no-compile '.[frameworks]'
+
+# The installed package, and the suites that need JAX, PyTorch, TensorFlow, a model or a browser.
+test-python: package
+	scripts/install-packages $$(cat scripts/packages-browser.txt)
 	FLOPCAST_SHARED=$(SHARED) $(VENV)/bin/python -m pytest -ra tests/python tests/frameworks
 
 lint: $(BUILD)/build.ninja $(VENV)/bin/pip
@@ -37,6 +42,15 @@ lint: $(BUILD)/build.ninja $(VENV)/bin/pip
 	cmake -S . -B $(BUILD)/lint -G Ninja -DFLOPCAST_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
 	git ls-files '*.cpp' | xargs -P $(JOBS) -n 4 $(CLANG_TIDY) -p $(BUILD)/lint --quiet \
 	  --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-error
+
+sanitize:
+	$(MAKE) test BUILD=$(BUILD)/$(subst $(comma),-,$(SANITIZE)) CMAKE_FLAGS=-DFLOPCAST_SANITIZE=$(SANITIZE)
+
+benchmark: package
+	$(VENV)/bin/python benchmarks/run.py --build $(BUILD)
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
 
 clean:
 	rm -rf $(BUILD)

@@ -55,8 +55,9 @@ void add_offers(const Catalog& catalog, const std::vector<Offer>& matching, cons
 std::vector<Candidate> named_candidates(const Catalog& catalog, const Market& market) {
   std::vector<Candidate> found;
   const auto add = [&](Candidate candidate) {
-    for (const Candidate& other : found) {
+    for (Candidate& other : found) {
       if (other.chip != candidate.chip) continue;
+      other.named |= candidate.named;
       if (other.chip_count == candidate.chip_count) return;
       refuse("--chip names {} in two sizes; compare them in two runs", other.chip->id);
     }
