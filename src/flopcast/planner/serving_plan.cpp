@@ -168,7 +168,7 @@ Deployment as_it_is(const ServingSearch& search, const Offer& offer,
 }
 
 ChipAnswer plan_chip(const ServingRequest& request, const Candidate& candidate,
-                     const Calibration& calibration, Count longest) {
+                     const Calibration& calibration, const LoadFacts& facts) {
   const Chip& chip = *candidate.chip;
   if (candidate.offers.empty() && !candidate.named) return {.why_none = candidate.why_unpriced};
   const std::vector<Offer> offers =
@@ -179,7 +179,7 @@ ChipAnswer plan_chip(const ServingRequest& request, const Candidate& candidate,
     const auto networked = [](const Offer& offer) { return offer.scale_out > Bandwidth{}; };
     if (in_pools && std::ranges::none_of(offers, networked))
       return {.why_none = "no offer has a network to move the cache over"};
-    ServingSearch search(request, chip, std::move(engines), calibration, longest);
+    ServingSearch search(request, chip, std::move(engines), calibration, facts);
     Deployment best, at_google;
     for (const Offer& offer : offers) {
       if (in_pools && !networked(offer)) continue;
@@ -195,10 +195,11 @@ ChipAnswer plan_chip(const ServingRequest& request, const Candidate& candidate,
       if (answer.why_none.empty()) answer.why_none = search.why_none();
       continue;
     }
-    answer.anywhere = plan_of(best, chip, request, longest);
+    answer.anywhere = plan_of(best, chip, request, facts.longest);
     if (at_google.fleets.empty()) return answer;
-    answer.at_google =
-        at_google.cost == best.cost ? *answer.anywhere : plan_of(at_google, chip, request, longest);
+    answer.at_google = at_google.cost == best.cost
+                           ? *answer.anywhere
+                           : plan_of(at_google, chip, request, facts.longest);
     answer.at_google->offer = at_google.offer;
     return answer;
   }
@@ -231,12 +232,12 @@ ServingResult plan_serving(const ServingRequest& request, const Catalog& catalog
         "separate prefill and decode pools are sized for arriving traffic; give --rate or --trace");
   }
   const std::vector<Candidate> chips = candidates(catalog, request.market);
-  const Count longest = longest_request(request);
-  const std::string impossible = beyond_the_model(request, longest);
+  const LoadFacts facts = facts_of(request);
+  const std::string impossible = beyond_the_model(request, facts.longest);
   std::vector<ChipAnswer> answers(chips.size(), {.why_none = impossible});
   std::atomic<Count> done = 0;
   parallel_for(impossible.empty() ? chips.size() : 0, [&](std::size_t i) {
-    answers[i] = plan_chip(request, chips[i], catalog.calibration, longest);
+    answers[i] = plan_chip(request, chips[i], catalog.calibration, facts);
     report_progress("Planning", ratio(++done, std::ssize(chips)));
   });
 
@@ -267,11 +268,11 @@ std::vector<ReplicaChoice> replica_choices(const ServingRequest& request, const 
                                            const Offer& offer, const Calibration& calibration) {
   constexpr double fleet = 40;  // Replicas: enough that their count measures the rate of one.
   constexpr std::size_t most_sizes = 3;
-  const Count longest = longest_request(request);
+  const LoadFacts facts = facts_of(request);
   std::vector<ReplicaChoice> choices;
-  if (!beyond_the_model(request, longest).empty()) return choices;
+  if (!beyond_the_model(request, facts.longest).empty()) return choices;
   for (const Engines& engines : engines_for(request, chip, calibration)) {
-    ServingSearch search(request, chip, engines, calibration, longest);
+    ServingSearch search(request, chip, engines, calibration, facts);
     for (const Count devices : search.sizes()) {
       const auto group = rental_group(chip, offer, devices);
       if (!group || choices.size() == most_sizes) continue;
@@ -290,7 +291,7 @@ std::vector<ReplicaChoice> replica_choices(const ServingRequest& request, const 
                      .rate = fleet * promise(best),
                      .shared_prefix = request.load.shared_prefix,
                      .seed = request.load.seed};
-      ReplicaTrial trial(steady, best->server(), best->confidence(), longest);
+      ReplicaTrial trial(steady, best->server(), best->confidence(), facts);
       const auto replicas =
           fewest_that_hold(std::llround(trial.fewest_replicas()), std::llround(8 * fleet),
                            [&](Count count) { return trial.judge(count).miss == Miss::none; });

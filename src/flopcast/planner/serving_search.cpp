@@ -12,6 +12,7 @@ namespace flopcast {
 namespace {
 
 constexpr int fruitless_sizes = 2;     // Doublings tried after the screen's best size.
+constexpr int most_challengers = 5;    // Finalists simulated in a row without a gain.
 constexpr double close_enough = 1.02;  // For the count of a large fleet.
 constexpr double most_spare = 32;      // Times the screen's count, before a replica is given up.
 constexpr Count least_sequences = 8;
@@ -60,12 +61,12 @@ std::optional<Count> fewest_that_hold(Count least, Count most,
 }
 
 ServingSearch::ServingSearch(const ServingRequest& request, const Chip& chip, Engines engines,
-                             const Calibration& calibration, Count longest)
+                             const Calibration& calibration, const LoadFacts& facts)
     : request_(&request),
       chip_(&chip),
       engines_(std::move(engines)),
       calibration_(&calibration),
-      longest_(longest),
+      facts_(facts),
       precision_(serving_precision(request.model, chip, request.quantisation)) {}
 
 // As on an engine's command line, a stated tensor degree leaves the other degrees at one.
@@ -106,11 +107,11 @@ void ServingSearch::add_trials(Replica replica, std::deque<ReplicaTrial>& trials
   const Count usual_sequences = replica.sequences;
   std::optional<Server> first;
   std::optional<ServingConfidence> confidence;
-  for (const Count budget : budgets_of(replica, request, longest_)) {
+  for (const Count budget : budgets_of(replica, request, facts_.longest)) {
     replica.step_tokens = budget;
     replica.sequences = request.fixed.sequences.value_or(least_sequences);
     const ServingMemory memory = serving_memory(request.model, replica);
-    if (!memory.holds(real(longest_) + replica.speculation.tokens_per_step())) continue;
+    if (!memory.holds(real(facts_.longest) + replica.speculation.tokens_per_step())) continue;
     if (!request.fixed.sequences) {
       const double length = load.input.mean - real(load.shared_prefix) + load.output.mean / 2;
       const double held =
@@ -120,8 +121,8 @@ void ServingSearch::add_trials(Replica replica, std::deque<ReplicaTrial>& trials
       replica.sequences = round_up(most, least_sequences);
       while (replica.sequences > least_sequences &&
              serving_memory(request.model, replica).cache <
-                 std::max(memory.cache / 2,
-                          real(replica.layout.pp) * memory.room.needed(real(longest_ + 64)))) {
+                 std::max(memory.cache / 2, real(replica.layout.pp) *
+                                                memory.room.needed(real(facts_.longest + 64)))) {
         replica.sequences = round_up(replica.sequences / 2, least_sequences);
       }
     }
@@ -129,7 +130,7 @@ void ServingSearch::add_trials(Replica replica, std::deque<ReplicaTrial>& trials
     if (!first) first.emplace(request.model, replica, *calibration_);
     if (!confidence) confidence = serving_confidence(request, replica, *calibration_);
     trials.emplace_back(request, first->with_limits(budget, replica.sequences), *confidence,
-                        longest_);
+                        facts_);
   }
 }
 
@@ -164,9 +165,7 @@ std::vector<ServingSearch::Finalist> ServingSearch::screen(const Offer& offer, P
   std::vector<Finalist> finalists;
   for (ReplicaTrial& trial : trials(offer, pool, devices)) {
     if (!trial.screened()) {
-      const Steady lone = lone_request(trial.server(), trial.load());
-      const Seconds ttft = trial.slowdown() * trial.ttft_margin() * lone.ttft,
-                    tpot = trial.slowdown() * lone.tpot;
+      const Seconds ttft = trial.alone().ttft, tpot = trial.alone().tpot;
       quickest_ = Steady{.ttft = std::min(ttft, quickest_ ? quickest_->ttft : ttft),
                          .tpot = std::min(tpot, quickest_ ? quickest_->tpot : tpot)};
       continue;
@@ -214,8 +213,11 @@ std::optional<Fleet> ServingSearch::best(const Offer& offer, Pool pool, std::opt
   const auto simulate = [&] {
     std::ranges::stable_sort(
         finalists, {}, [](const Finalist& one) { return std::pair(one.least_cost, one.crowding); });
+    int challengers = 0;
     for (const Finalist& finalist : finalists) {
       if (finalist.least_cost >= ceiling) break;
+      if (std::isfinite(ceiling) && ++challengers > most_challengers && !request_->exhaustive)
+        break;
       if (chips && !nearest_)
         nearest_ = {finalist.trial, finalist.fewest_groups * finalist.group.replicas, *chips};
       std::optional<Fleet> fleet;
@@ -225,6 +227,7 @@ std::optional<Fleet> ServingSearch::best(const Offer& offer, Pool pool, std::opt
                !fleet->trial->confirm(fleet->replicas));
       if (!fleet || fleet->chips_per_speed >= ceiling) continue;
       found = fleet;
+      challengers = 0;
       ceiling = fleet->chips_per_speed;
     }
     finalists.clear();
@@ -257,7 +260,7 @@ std::string ServingSearch::why_none() const {
     return fmt::format(
         "the model and one request of {} tokens do not fit on {} chip{}, the most that can be "
         "linked here",
-        show_count(longest_), largest_rentable_, largest_rentable_ == 1 ? "" : "s");
+        show_count(facts_.longest), largest_rentable_, largest_rentable_ == 1 ? "" : "s");
   }
   if (!screened_) {
     if (limits.tpot && quickest_->tpot > *limits.tpot) {

@@ -33,7 +33,7 @@ class ServingSearch {
  public:
   // The request and the calibration must outlive it, and it the fleets that it returns.
   ServingSearch(const ServingRequest& request, const Chip& chip, Engines engines,
-                const Calibration& calibration, Count longest);
+                const Calibration& calibration, const LoadFacts& facts);
 
   // The best fleet on an offer, if it is better than `ceiling`. With `chips`, it has that many.
   std::optional<Fleet> best(const Offer& offer, Pool pool, std::optional<Count> chips,
@@ -65,7 +65,7 @@ class ServingSearch {
   const Chip* chip_;
   Engines engines_;
   const Calibration* calibration_;
-  Count longest_;
+  LoadFacts facts_;
   Precision precision_;
   std::map<std::tuple<Pool, Count, Bandwidth>, std::deque<ReplicaTrial>> trials_;
 

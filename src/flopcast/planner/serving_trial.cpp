@@ -14,15 +14,23 @@ constexpr double screen_slack = 1.1;  // A simulation is seldom this much better
 // A run is cut into batches, whose means are nearly independent; Student's t is for 95%, one-sided.
 constexpr std::size_t batches = 8;
 constexpr double student_t = 1.895;
-constexpr double late_requests_wanted = 50;  // Expected beyond the percentile, in the shortest run.
-constexpr double turnovers = 4;              // Of a full batch, likewise.
-constexpr Count longer_run = 4;              // Where the shortest does not settle it.
-constexpr Count most_traced = 50'000;        // Further replicas' shares of a trace are left out.
+
+// A run of the usual length expects this many late requests, and replaces its batch this often.
+constexpr double late_requests_wanted = 20, fewest_requests = 500, turnovers = 4;
+constexpr std::array run_lengths{0.25, 1.0, 4.0};
+constexpr double hopeless = 3;  // A pilot with this many times the late requests allowed is enough.
+
+constexpr Count most_traced = 50'000;  // Further replicas' shares of a trace are left out.
 
 // Assumed errors, in log units, of what no published run has.
 constexpr double speculation_spread = 0.2, pools_spread = 0.15, hosts_spread = 0.15;
 
 double real(Count count) { return static_cast<double>(count); }
+
+// A run of it is one sample of endless traffic; any other load is simulated as it is.
+bool is_sampled(const Load& load) {
+  return load.kind == LoadKind::poisson || load.kind == LoadKind::closed;
+}
 
 // The first requests end at evenly spaced times, as if they had been running already.
 void stagger(std::vector<Request>& requests, Count running) {
@@ -75,47 +83,54 @@ ServingConfidence serving_confidence(const ServingRequest& request, const Replic
   return result;
 }
 
-Count longest_request(const ServingRequest& request) {
+LoadFacts facts_of(const ServingRequest& request) {
+  constexpr Count large_cache = 4'000'000, drawn = 4000;
   const Load& load = request.load;
   const Count limit =
       request.model.context_limit > 0 ? request.model.context_limit : 2 * length_limit;
-  Count longest = 1;
-  if (load.trace) {
-    for (const Request& one : load.trace->requests) {
-      if (one.input + one.output <= limit)
-        longest = std::max<Count>(longest, one.input + one.output);
-    }
-    return longest;
-  }
-  const auto most = [](const Lengths& lengths) {
+  const auto most = [](const Lengths& lengths) -> Count {
     constexpr double tail_deviations = 5;
     const double reach = lengths.shape == Lengths::Shape::lognormal ? tail_deviations : 1;
     return std::llround(std::ceil(lengths.mean * (1 + reach * lengths.width)));
   };
-  return std::min<Count>(limit, most(load.input) + most(load.output));
+  LoadFacts facts{.longest =
+                      load.trace ? 1 : std::min(limit, most(load.input) + most(load.output))};
+  const std::vector<Request> requests =
+      load.trace ? share_of_trace(*load.trace, 0, 1, request.prefix_caching ? large_cache : 0)
+                 : draw_requests(load, drawn, facts.longest);
+  std::vector<double> inputs;
+  for (const Request& one : requests) {
+    if (one.input + one.output > limit) continue;
+    if (load.trace) facts.longest = std::max<Count>(facts.longest, one.input + one.output);
+    facts.cached += one.cached;
+    inputs.push_back(std::max(1.0, real(one.input - one.cached - load.shared_prefix)));
+  }
+  facts.cached = load.shared_prefix + facts.cached / std::ssize(requests);
+  if (!inputs.empty()) facts.long_input = quantile(inputs, request.limits.percentile);
+  return facts;
 }
 
 ReplicaTrial::ReplicaTrial(const ServingRequest& request, Server server,
-                           ServingConfidence confidence, Count longest)
+                           ServingConfidence confidence, const LoadFacts& facts)
     : request_(&request),
       server_(std::move(server)),
       confidence_(std::move(confidence)),
       load_(request.load),
-      longest_(longest) {
+      longest_(facts.longest) {
   const bool caches = request.prefix_caching && server_.replica().engine->caches_prefixes;
-  if (!caches) load_.shared_prefix = 0;
-  server_.rules().shared_prefix = load_.shared_prefix;
-  if (caches && load_.trace && !load_.trace->blocks.empty()) {
-    const std::vector<Request> requests = traced(1, 1);
-    double cached = 0;
-    for (const Request& one : requests) cached += one.cached;
-    load_.shared_prefix = std::llround(cached / static_cast<double>(requests.size()));
-  }
+  load_.shared_prefix = caches ? facts.cached : 0;
+  server_.rules().shared_prefix = load_.trace ? 0 : load_.shared_prefix;
+
+  alone_.ttft =
+      slowdown() * ttft_margin() * lone_request(server_, {.input = {facts.long_input}}).ttft;
+  if (load_.output.mean > 1) alone_.tpot = slowdown() * lone_request(server_, load_).tpot;
+  const ServingLimits& limits = request.limits;
+  if (alone_.ttft > limits.ttft.value_or(alone_.ttft)) return;
   const auto at_slow_end = [&](std::optional<Seconds> limit, double margin) {
     return limit ? std::optional(*limit / (slowdown() * margin)) : std::nullopt;
   };
-  screened_ = busiest_state(server_, load_, at_slow_end(request.limits.ttft, ttft_margin()),
-                            at_slow_end(request.limits.tpot, 1));
+  screened_ = busiest_state(server_, load_, at_slow_end(limits.ttft, ttft_margin()),
+                            at_slow_end(limits.tpot, 1));
 }
 
 double ReplicaTrial::slowdown() const { return std::exp(confidence_.tpot.log_spread); }
@@ -186,10 +201,12 @@ std::vector<Request> ReplicaTrial::traced(Count replicas, Count shares) const {
   return requests;
 }
 
-ReplicaTrial::Sample ReplicaTrial::sample(Count replicas, Count scale) const {
-  const double tail = 1 - request_->limits.percentile;
+ReplicaTrial::Sample ReplicaTrial::sample(Count replicas, RunLength length) const {
+  const double scale = run_lengths[static_cast<std::size_t>(length)];
+  const double least =
+      std::max(fewest_requests, late_requests_wanted / (1 - request_->limits.percentile));
   const auto measured = [&](double present) -> Count {
-    return scale * std::llround(std::max(late_requests_wanted / tail, turnovers * present));
+    return std::llround(scale * std::max(least, turnovers * present));
   };
   Sample sample;
   Count lead = 0, trail = 0;
@@ -207,7 +224,7 @@ ReplicaTrial::Sample ReplicaTrial::sample(Count replicas, Count scale) const {
   } else if (load_.kind == LoadKind::closed) {
     sample.clients = trail = own_requests(replicas);
     lead = 2 * trail;
-    sample.requests = drawn(lead + measured(real(trail) / real(scale)) + trail, replicas);
+    sample.requests = drawn(lead + measured(real(trail)) + trail, replicas);
     stagger(sample.requests, sample.clients);
   } else {
     sample.requests = drawn(std::min(own_requests(replicas), measured(resident())), replicas);
@@ -253,8 +270,9 @@ bool ReplicaTrial::overloaded(Count replicas, double slowdown) {
   return asked > surely_light * roughly && asked >= capacity(replicas);
 }
 
-std::optional<Miss> ReplicaTrial::latency_miss(const Sample& sample, bool sampled) const {
+std::optional<Miss> ReplicaTrial::latency_miss(Count replicas, RunLength length) const {
   const ServingLimits& limits = request_->limits;
+  const Sample sample = this->sample(replicas, length);
   const Run run = server_.run(sample.requests, sample.clients, slowdown());
   std::array<double, batches> late_first{}, late_rest{};
   double answered = 0, decoded = 0;
@@ -272,11 +290,14 @@ std::optional<Miss> ReplicaTrial::latency_miss(const Sample& sample, bool sample
   }
   for (double& late : late_first) late *= batches / std::max(1.0, answered);
   for (double& late : late_rest) late *= batches / std::max(1.0, decoded);
-  const auto first = holds(late_first, 1 - limits.percentile, sampled);
-  const auto rest = holds(late_rest, 1 - limits.percentile, sampled);
+  const bool pilot = length == RunLength::pilot;
+  const double allowed = (pilot ? hopeless : 1) * (1 - limits.percentile);
+  const bool sampled = is_sampled(load_) && !pilot;
+  const auto first = holds(late_first, allowed, sampled), rest = holds(late_rest, allowed, sampled);
   if (rest == false) return Miss::tpot;
   if (first == false) return Miss::ttft;
-  return first && rest ? std::optional(Miss::none) : std::nullopt;
+  if (first && rest) return pilot ? std::nullopt : std::optional(Miss::none);
+  return length == RunLength::longer ? std::optional(rest ? Miss::ttft : Miss::tpot) : std::nullopt;
 }
 
 Judgement ReplicaTrial::try_out(Count replicas) {
@@ -284,10 +305,11 @@ Judgement ReplicaTrial::try_out(Count replicas) {
   const bool waits = load_.kind == LoadKind::closed || load_.kind == LoadKind::batch;
   if (waits && real(own_requests(replicas)) > resident()) return {Miss::crowded};
   if (limits.ttft || limits.tpot) {
-    const bool sampled = load_.kind == LoadKind::poisson || load_.kind == LoadKind::closed;
-    std::optional<Miss> miss = latency_miss(sample(replicas, 1), sampled);
-    if (!miss) miss = latency_miss(sample(replicas, longer_run), sampled);
-    if (miss != Miss::none) return {miss.value_or(limits.tpot ? Miss::tpot : Miss::ttft)};
+    std::optional<Miss> miss;
+    if (is_sampled(load_)) miss = latency_miss(replicas, RunLength::pilot);
+    if (!miss) miss = latency_miss(replicas, RunLength::usual);
+    if (!miss) miss = latency_miss(replicas, RunLength::longer);
+    if (miss != Miss::none) return {*miss};
   }
   const double slower = std::exp(confidence_.speed.log_spread);
   if (is_open(load_)) return {overloaded(replicas, slower) ? Miss::overloaded : Miss::none, 1};
@@ -324,7 +346,7 @@ Outcome ReplicaTrial::measure(Count replicas, bool slow) {
     return server_.measure(one.requests, one.clients, one.first, one.last,
                            request_->limits.percentile, slow ? slowdown() : 1);
   };
-  const Sample run = sample(replicas, is_open(load_) ? longer_run : 1);
+  const Sample run = sample(replicas, is_open(load_) ? RunLength::longer : RunLength::usual);
   Outcome result = simulate(run);
   const Count own = own_requests(replicas);
   if (load_.kind == LoadKind::poisson) {

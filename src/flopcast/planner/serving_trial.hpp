@@ -25,8 +25,14 @@ struct ServingConfidence {
 ServingConfidence serving_confidence(const ServingRequest& request, const Replica& replica,
                                      const Calibration& calibration);
 
-// The longest request that a deployment must hold.
-Count longest_request(const ServingRequest& request);
+// What every trial needs to know about a load, worked out once.
+struct LoadFacts {
+  Count longest = 1;      // Request that a deployment must hold.
+  double long_input = 1;  // At the limits' percentile, less what a large prefix cache holds of it.
+  Count cached = 0;       // The mean of what that cache holds.
+};
+
+LoadFacts facts_of(const ServingRequest& request);
 
 // Its requests come at a rate of their own, whatever the deployment's speed.
 inline bool is_open(const Load& load) {
@@ -37,7 +43,7 @@ class ReplicaTrial {
  public:
   // The request must outlive it.
   ReplicaTrial(const ServingRequest& request, Server server, ServingConfidence confidence,
-               Count longest);
+               const LoadFacts& facts);
 
   const Server& server() const { return server_; }
   const ServingConfidence& confidence() const { return confidence_; }
@@ -45,6 +51,8 @@ class ReplicaTrial {
 
   // By formula, at the slow end: its busiest state within the limits, if any is.
   const std::optional<Steady>& screened() const { return screened_; }
+  // What one of the longer requests would take with the engine to itself, at the slow end.
+  const Steady& alone() const { return alone_; }
   // By formula and generously: no fewer replicas will do, and these make no more tokens a second.
   double fewest_replicas() const;
   double promised_tokens_per_s(Count replicas) const;
@@ -65,6 +73,7 @@ class ReplicaTrial {
   double ttft_margin() const;  // What the slow end of TTFT lies beyond even that.
 
  private:
+  enum class RunLength : std::uint8_t { pilot, usual, longer };
   struct Sample {
     std::vector<Request> requests;
     Count clients = 0;
@@ -75,8 +84,8 @@ class ReplicaTrial {
   Count own_requests(Count replicas) const;
   std::vector<Request> drawn(Count count, Count replicas) const;
   std::vector<Request> traced(Count replicas, Count shares) const;
-  Sample sample(Count replicas, Count scale) const;
-  std::optional<Miss> latency_miss(const Sample& sample, bool sampled) const;
+  Sample sample(Count replicas, RunLength length) const;
+  std::optional<Miss> latency_miss(Count replicas, RunLength length) const;
   Judgement try_out(Count replicas);
   Outcome measure(Count replicas, bool slow);
 
@@ -85,6 +94,7 @@ class ReplicaTrial {
   ServingConfidence confidence_;
   Load load_;
   Count longest_;
+  Steady alone_;
   std::optional<Steady> screened_;
   std::optional<Hertz> capacity_;
   std::map<Count, Judgement> judged_;

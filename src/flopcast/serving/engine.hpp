@@ -29,6 +29,7 @@ struct Engine {
   std::string name;     // "vLLM on TPU"
   ChipKind kind = ChipKind::gpu;
   std::vector<std::string> vendors;  // Empty: any.
+  Count oldest_year = 0;             // Of the chips that it still supports.
   std::string date;                  // The month that its forecasts stand for: "2026-06".
   std::string until;                 // The month from which another back end replaced it.
   bool planned = true;               // Tried without being asked for.

@@ -61,7 +61,8 @@ StepTime EngineFit::time(const Step& step, const StepWork& work) const {
     const Seconds kernel = part(floor) + overhead * (part(all) - part(floor));
     return std::max(part(floor), f.memory_slowdown * slowdown * kernel);
   };
-  const double expert_kernels = f.expert_kernel_slowdown * older_experts_;
+  const double expert_kernels =
+      f.family_expert_slowdown * f.expert_kernel_slowdown * older_experts_;
 
   StepTime t;
   t.weights = reading(weight_reads, weight_floor, f.weight_slowdown, f.weight_overhead);

@@ -10,11 +10,6 @@ double real(Count count) { return static_cast<double>(count); }
 
 }  // namespace
 
-std::optional<Count> Rank::next_admission_step() const {
-  if (waiting_.empty()) return std::nullopt;
-  return waiting_.front().from_step;
-}
-
 Bytes Rank::fixed_room(std::size_t request) const {
   const Request& asked = requests_[request];
   const Count shared = std::min<Count>(rules_->shared_prefix, asked.cached);

@@ -22,7 +22,9 @@ class Rank {
   Count sequences() const { return decodes() + std::ssize(waiting_) + (prompt_ ? 1 : 0); }
   Count decodes() const { return std::ssize(running_); }
   bool is_mid_prompt() const { return prompt_.has_value(); }
-  std::optional<Count> next_admission_step() const;
+  std::optional<Count> next_admission_step() const {
+    return waiting_.empty() ? std::nullopt : std::optional(waiting_.front().from_step);
+  }
 
   // Makes room, admits what it may, and returns this rank's part of the next step.
   Step plan(Seconds now, bool admits);

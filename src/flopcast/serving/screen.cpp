@@ -18,8 +18,9 @@ double decode_steps(const Rules& rules, const Load& load) {
 
 // Prompts that start in one step, on all ranks, when `arriving` come a step at random.
 double prompts_together(const Rules& rules, double arriving) {
-  const double by_chance = arriving / -std::expm1(-arriving);
-  return std::max(by_chance, std::min(real(rules.ranks), 1 + arriving * real(rules.align_steps)));
+  const double polled = arriving * real(rules.poll_steps);
+  const double aligned = std::min(real(rules.ranks), 1 + arriving * real(rules.align_steps));
+  return std::max(polled / -std::expm1(-polled), aligned);
 }
 
 struct Prefill {
@@ -87,7 +88,10 @@ Steady steady_state(const Server& server, const Load& load, double batch) {
         rules.mixes_phases ? std::max(Seconds{}, prefilling - decoding) : prefilling;
     step += arriving / together * prefill.steps * stall;
     state.prefilling = prefill.step;
-    state.ttft = prefill.steps * prefilling + server.fit().first_token_lag(load.input.mean, {});
+    // With a batch on every rank, a prompt waits for half of those that join it.
+    const double waited = batch > 1 ? (together - 1) / (2 * arriving) : 0;
+    state.ttft = waited * decoding + prefill.steps * prefilling +
+                 server.fit().first_token_lag(load.input.mean, {});
   }
   state.tpot = step / rules.tokens_per_step;
   state.rate = Hertz(arriving / step.value());
@@ -95,9 +99,18 @@ Steady steady_state(const Server& server, const Load& load, double batch) {
 }
 
 Steady lone_request(const Server& server, const Load& load) {
-  Steady state = steady_state(server, load, 1);
-  if (state.decoding.decodes > 0)
-    state.tpot = server.time(state.decoding) / server.rules().tokens_per_step;
+  const Rules& rules = server.rules();
+  Steady state{.batch = 1, .rate = steady_state(server, load, 1).rate};
+  if (server.replica().pool != Pool::prefill) {
+    state.decoding = decode_step(rules, 1, load.input.mean + load.output.mean / 2);
+    state.decoding.group_tokens = state.decoding.tokens;
+    state.tpot = server.time(state.decoding) / rules.tokens_per_step;
+  }
+  if (rules.prefilled) return state;
+  const Prefill prefill = prefill_of(rules, load, {}, 1);
+  state.prefilling = prefill.step;
+  state.ttft =
+      prefill.steps * server.time(prefill.step) + server.fit().first_token_lag(load.input.mean, {});
   return state;
 }
 

@@ -14,14 +14,9 @@ double real(Count count) { return static_cast<double>(count); }
 Latencies latencies_of(std::vector<double>& seconds, double percentile) {
   if (seconds.empty()) return {};
   const auto count = static_cast<double>(seconds.size());
-  const auto quantile = [&](double share) {
-    const auto at =
-        seconds.begin() + std::max<Count>(0, std::llround(std::ceil(share * count)) - 1);
-    std::nth_element(seconds.begin(), at, seconds.end());
-    return Seconds(*at);
-  };
-  return {Seconds(std::accumulate(seconds.begin(), seconds.end(), 0.0) / count), quantile(0.5),
-          quantile(0.9), quantile(0.99), quantile(percentile)};
+  const auto at = [&](double share) { return Seconds(quantile(seconds, share)); };
+  return {Seconds(std::accumulate(seconds.begin(), seconds.end(), 0.0) / count), at(0.5), at(0.9),
+          at(0.99), at(percentile)};
 }
 
 }  // namespace
@@ -123,6 +118,13 @@ Outcome Server::measure(std::span<const Request> requests, Count clients, std::s
   outcome.power =
       real(replica_.chip->devices) * (fit_.idle_power() + busy / outcome.duration * working);
   return outcome;
+}
+
+double quantile(std::vector<double>& values, double share) {
+  const double rank = std::ceil(share * static_cast<double>(values.size()) - 1e-9);
+  const auto at = values.begin() + std::max<Count>(0, std::llround(rank) - 1);
+  std::nth_element(values.begin(), at, values.end());
+  return *at;
 }
 
 Seconds tpot_of(const Request& request, const Served& served) {

@@ -50,6 +50,9 @@ class Server {
   std::shared_ptr<StepKernels> kernels_;
 };
 
+// The least value that `share` of them do not exceed. It reorders them.
+double quantile(std::vector<double>& values, double share);
+
 // Decode time over tokens, stalls included; zero for an answer of one token.
 Seconds tpot_of(const Request& request, const Served& served);
 

@@ -111,6 +111,10 @@ constexpr Fitted<F> sustained[] = {
 constexpr Fitted<F> starts[] = {
     {&F::start_slowdown, {"start_slowdown", 1, 0.3, 4, 0.13, "Of the many small kernels' starts"}},
 };
+constexpr Fitted<F> family_experts[] = {
+    {&F::family_expert_slowdown,
+     {"family_expert_slowdown", 1, 0.5, 3, 0.08, "Of its expert kernels in every format"}},
+};
 constexpr Fitted<F> host[] = {
     {&F::host_slowdown,
      {"host_slowdown", 1, 0.3, 4, 0.25, "Of issuing kernels, on this family's hosts"}},
@@ -176,6 +180,7 @@ ServingFit serving_fit(const Architecture& model, const Replica& replica,
 
   take(sustained, "serving/chip/" + kind, family + "/" + chip.id);
   take(starts, "serving/starts/" + kind, family + own);
+  if (experts) take(family_experts, "serving/families" + family);
   if (eager) take(host, "serving/host/" + kind, family);
   const int width = bits(precision.weights);
   take(weight_format, fmt::format("serving/weights/{}-{}-bit", kind, width));

@@ -18,7 +18,7 @@ struct ServingFit {
   double memory_slowdown = 1, arithmetic_slowdown = 1;
 
   double expert_read_slowdown = 1, expert_overhead = 1, expert_matmul_slowdown = 1;
-  double expert_kernel_slowdown = 1, permute_slowdown = 1;
+  double expert_kernel_slowdown = 1, family_expert_slowdown = 1, permute_slowdown = 1;
   double routing_us = 0, routing_skew = 0, padded_expert_reads = 0;
 
   double exchange_start_slowdown = 1, exchange_slowdown = 1, pipeline_slowdown = 1, prefetch = 0;
