@@ -1,28 +1,28 @@
 # Libraries come from the system. One that it lacks is downloaded at a pinned release and built here.
 include(FetchContent)
 
-# Sets <name>_DOWNLOADED when the system lacks it. HEADERS names the folder of a library that needs
-# no build, and TARGET the target to make for it.
+# Sets <name>_DOWNLOADED to the folder of its source. SOURCE_ONLY leaves its own build unused.
+macro(flopcast_download name repository release)
+  message(STATUS "${name} is not installed: using ${repository} at ${release}")
+  string(REPLACE SOURCE_ONLY "SOURCE_SUBDIR;no-such-folder" download_settings "${ARGN}")
+  FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${release} ${download_settings})
+  FetchContent_MakeAvailable(${name})
+  FetchContent_GetProperties(${name} SOURCE_DIR ${name}_DOWNLOADED)
+  if(SKBUILD AND NOT download_settings)  # A wheel takes the libraries that it needs, and no more.
+    set_property(DIRECTORY ${${name}_DOWNLOADED} PROPERTY EXCLUDE_FROM_ALL ON)
+  endif()
+endmacro()
+
+# HEADERS names the folder of a library that needs no build, and TARGET the target to make for it.
 macro(flopcast_library name repository release)
   cmake_parse_arguments(LIBRARY "" "HEADERS;TARGET" "" ${ARGN})
   find_package(${name} QUIET)
-  if(NOT ${name}_FOUND)
-    message(STATUS "${name} is not installed: using ${repository} at ${release}")
-    set(folder "")
-    if(LIBRARY_HEADERS)
-      set(folder SOURCE_SUBDIR headers-only)
-    endif()
-    FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${release} GIT_SUBMODULES ""
-      ${folder})
-    FetchContent_MakeAvailable(${name})
-    FetchContent_GetProperties(${name} SOURCE_DIR ${name}_DOWNLOADED)
-    if(SKBUILD AND NOT LIBRARY_HEADERS)  # The wheel takes the libraries it needs, and no more.
-      set_property(DIRECTORY ${${name}_DOWNLOADED} PROPERTY EXCLUDE_FROM_ALL ON)
-    endif()
-    if(LIBRARY_HEADERS)
-      add_library(${LIBRARY_TARGET} INTERFACE IMPORTED GLOBAL)
-      target_include_directories(${LIBRARY_TARGET} INTERFACE ${${name}_DOWNLOADED}/${LIBRARY_HEADERS})
-    endif()
+  if(NOT ${name}_FOUND AND LIBRARY_HEADERS)
+    flopcast_download(${name} ${repository} ${release} SOURCE_ONLY)
+    add_library(${LIBRARY_TARGET} INTERFACE IMPORTED GLOBAL)
+    target_include_directories(${LIBRARY_TARGET} INTERFACE ${${name}_DOWNLOADED}/${LIBRARY_HEADERS})
+  elseif(NOT ${name}_FOUND)
+    flopcast_download(${name} ${repository} ${release})
   endif()
 endmacro()
 
@@ -61,12 +61,10 @@ include(${CMAKE_CURRENT_LIST_DIR}/ArrayLibraries.cmake)
 # The server of `flopcast ui`. Its CMake package is not used, since Debian's needs CivetWeb's program.
 find_library(CIVETWEB_LIBRARY civetweb)
 if(NOT CIVETWEB_LIBRARY)
-  set(CMAKE_DISABLE_FIND_PACKAGE_civetweb ON)
-  flopcast_library(civetweb https://github.com/civetweb/civetweb.git v1.16
-    HEADERS include TARGET civetweb::headers)
+  flopcast_download(civetweb https://github.com/civetweb/civetweb.git v1.15 SOURCE_ONLY)
   add_library(civetweb STATIC ${civetweb_DOWNLOADED}/src/civetweb.c)
   target_compile_definitions(civetweb PRIVATE NO_SSL NO_CGI NO_FILES)
-  target_link_libraries(civetweb PUBLIC civetweb::headers)
+  target_include_directories(civetweb SYSTEM PUBLIC $<BUILD_INTERFACE:${civetweb_DOWNLOADED}/include>)
   set(CIVETWEB_LIBRARY civetweb)
 endif()
 

@@ -21,7 +21,11 @@ install(FILES LICENSE TYPE DOC)
 function(flopcast_look_up target)
   string(REGEX REPLACE "::.*" "" package ${target})
   get_target_property(type ${target} TYPE)
-  if(type STREQUAL INTERFACE_LIBRARY)  # Headers, which only the modules' sources include.
+  get_target_property(imported ${target} IMPORTED)
+  if(NOT imported AND NOT target MATCHES ::)  # Built here, by our own rules.
+    install(TARGETS ${target} EXPORT flopcast DESTINATION ${CMAKE_INSTALL_LIBDIR}/flopcast)
+    return()
+  elseif(type STREQUAL INTERFACE_LIBRARY)  # Headers, which only the modules' sources include.
     get_target_property(libraries ${target} INTERFACE_LINK_LIBRARIES)
     string(REGEX REPLACE ".*-NOTFOUND" "" libraries "${libraries}")
     set(line "flopcast_import(${target} ${libraries})")

@@ -3,9 +3,11 @@ function(flopcast_warnings target)
     set(strict -Werror)
   endif()
   # Designated initialisers leave fields at their defaults on purpose; g++ 12 reports false
-  # overlaps (restrict) and uninitialised reads inside std::string and std::optional.
+  # overlaps (restrict) and uninitialised reads inside std::string and std::optional; clang
+  # reports a deprecated call inside libstdc++ 12's std::stable_sort.
   target_compile_options(${target} PRIVATE -Wall -Wextra ${strict} -Wno-missing-field-initializers
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
+    $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 endfunction()
 
 # One library from the calling folder. USES names the modules that it may include.

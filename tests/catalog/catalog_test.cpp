@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "flopcast/catalog/calibration_file.hpp"
 #include "flopcast/catalog/chip_file.hpp"
 #include "flopcast/catalog/date.hpp"
 #include "flopcast/catalog/offer_filter.hpp"
@@ -28,6 +29,15 @@ std::vector<Offer> on_demand(const std::vector<Offer>& offers, std::string_view 
     return offer.chip == chip && offer.term == Term::on_demand;
   });
   return found;
+}
+
+TEST(Calibration, TheQuickReadingOfTheBuiltInFitIsTomlsToo) {
+  Calibration parsed;
+  for (const BuiltinFile& file : builtin_files("calibration/")) {
+    parsed.overlay(parse_calibration(file.text, std::string(file.path)));
+  }
+  EXPECT_FALSE(parsed.scopes().empty());
+  EXPECT_TRUE(parsed.scopes() == builtin_calibration().scopes());
 }
 
 TEST(Names, SliceNamesCountCoresOrChips) {

@@ -56,6 +56,26 @@ TEST(Tables, ReadTheSameHoweverTheyWereSaved) {
   }
 }
 
+TEST(Tables, ReadThousandsAsEachCountryWritesThem) {
+  const auto count_in = [](const std::string& row) {
+    return parse_table("n;time\n" + row, "t", {{"n"}}).rows.at(0).required_count("n");
+  };
+  for (const char* row : {"8 192", "8\u00A0192", "8\u202F192", "8'192", "8.192"}) {
+    EXPECT_EQ(count_in(row), 8192) << row;
+  }
+  EXPECT_EQ(count_in("1.000.000"), 1'000'000);
+  EXPECT_EQ(count_in("4.000;2,5"), 4000);
+  EXPECT_REFUSED(count_in("4.000;2"), "could have a decimal or a thousands point");
+  EXPECT_EQ(price_in("chip;usd_per_hour\nh100;2.125"), 2.125);
+  EXPECT_EQ(price_in("chip;usd_per_hour;kw\nh100;2.125;0,7"), 2125);
+}
+
+TEST(Tables, MayBeCopiedFromMarkdown) {
+  const Table table = parse_table("```\n| a | b |\n|---|--:|\n| 1 | 2 |\n```\n", "t", {{"a", "b"}});
+  ASSERT_EQ(table.rows.size(), 1);
+  EXPECT_EQ(table.rows[0].count("b"), 2);
+}
+
 TEST(Tables, NameWhatIsAmbiguousOrBroken) {
   EXPECT_REFUSED(price_in("chip;usd_per_hour\nh100;2,500"), "line 2: usd_per_hour '2,500' could");
   EXPECT_REFUSED(price_in("chip,usd_per_hour\nh100,2,5"), "has 3 cells");
@@ -76,6 +96,7 @@ TEST(Tables, ReadBackWhatWasWritten) {
 TEST(Output, KeepsUsersTextAsText) {
   EXPECT_EQ(csv_line({"=1+1", "-2.5", "@x"}), "'=1+1,-2.5,'@x\n");
   EXPECT_EQ(printable("a\033[2Jb"), "a?[2Jb");
+  EXPECT_EQ(printable("a\xE2\x80\xAEz\u2026"), "a???z\u2026");
 }
 
 TEST(Settings, NameTheFileFieldAndValue) {

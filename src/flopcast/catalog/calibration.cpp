@@ -23,7 +23,10 @@ double Calibration::value(std::string_view scope, const Parameter& parameter) co
 }
 
 void Calibration::set(std::string_view scope, std::string_view name, double value) {
-  scopes_[std::string(scope)][std::string(name)] = value;
+  auto values = scopes_.find(scope);
+  if (values == scopes_.end()) values = scopes_.try_emplace(std::string(scope)).first;
+  // Files are sorted, so a name mostly belongs at the end.
+  values->second.insert_or_assign(values->second.end(), std::string(name), value);
 }
 
 void Calibration::overlay(const Calibration& other) {

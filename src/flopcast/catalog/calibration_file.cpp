@@ -7,6 +7,7 @@
 #include "flopcast/core/error.hpp"
 #include "flopcast/core/fields.hpp"
 #include "flopcast/core/file.hpp"
+#include "flopcast/core/parse.hpp"
 #include "flopcast/core/text.hpp"
 
 namespace flopcast {
@@ -20,13 +21,34 @@ std::string toml_key(const std::string& key) {
   return bare ? key : to_json(key, false);
 }
 
+std::string_view unquoted(std::string_view key) {
+  return key.starts_with('"') ? key.substr(1, key.size() - 2) : key;
+}
+
+// Reads only what `calibration_text` writes. Every command starts with the built-in fit, which a
+// full TOML parser would take longer over than most commands take to answer.
+void read_as_written(std::string_view text, Calibration& calibration) {
+  std::string_view scope;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    if (line.starts_with('[')) {
+      scope = unquoted(line.substr(1, line.size() - 2));
+    } else if (const std::size_t equals = line.rfind(" = ");
+               !scope.empty() && equals != line.npos) {
+      calibration.set(scope, unquoted(line.substr(0, equals)),
+                      to_number(line.substr(equals + 3)).value());
+    }
+  }
+}
+
 }  // namespace
 
 const Calibration& builtin_calibration() {
   static const Calibration all = [] {
     Calibration calibration;
     for (const BuiltinFile& file : builtin_files("calibration/")) {
-      calibration.overlay(parse_calibration(file.text, std::string(file.path)));
+      read_as_written(file.text, calibration);
     }
     return calibration;
   }();

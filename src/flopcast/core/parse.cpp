@@ -38,13 +38,23 @@ constexpr Suffix size_units[] = {{"  b bytes ", 1}, {" kb k ", 1e3},   {" mb m "
                                  {" gb g ", 1e9},   {" tb t ", 1e12},  {" kib ", 0x1p10},
                                  {" mib ", 0x1p20}, {" gib ", 0x1p30}, {" tib ", 0x1p40}};
 
-// Without its digit groups: 1,000,000 or 1_000. A comma before other than three digits stays.
+// The length of the mark at the start of `rest`, if it stands before exactly three digits.
+std::size_t group_mark(std::string_view rest) {
+  for (const std::string_view mark : {",", " ", "'", "\u00A0", "\u202F", "\u2019"}) {
+    if (!rest.starts_with(mark)) continue;
+    const std::size_t end =
+        std::min(rest.find_first_not_of("0123456789", mark.size()), rest.size());
+    return end == mark.size() + 3 ? mark.size() : 0;
+  }
+  return 0;
+}
+
+// Without its digit groups: 1,000,000, 1 000 or 1_000.
 std::string ungrouped(std::string_view text) {
   std::string digits;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    const std::size_t run_end = std::min(text.find_first_not_of("0123456789", i + 1), text.size());
-    const bool groups = text[i] == ',' && run_end == i + 4 && !digits.empty() && digits != "0";
-    if (text[i] != '_' && !groups) digits += text[i];
+    if (!digits.empty() && digits != "0") i += group_mark(text.substr(i));
+    if (text[i] != '_') digits += text[i];
   }
   return digits;
 }
@@ -84,10 +94,11 @@ Count parse_count(std::string_view text, std::string_view what, Count least) {
   constexpr double most = 1e18;
   const double number = parse_number(text, what), whole = std::round(number);
   if (std::abs(number - whole) > 1e-12 * std::abs(number)) {
-    refuse("{}: '{}' must be a whole number", what, text);
+    refuse("{}: '{:.60}' must be a whole number", what, text);
   }
-  if (whole < static_cast<double>(least)) refuse("{}: '{}' must be at least {}", what, text, least);
-  if (whole > most) refuse("{}: '{}' is too large; the limit is 1e18", what, text);
+  if (whole < static_cast<double>(least))
+    refuse("{}: '{:.60}' must be at least {}", what, text, least);
+  if (whole > most) refuse("{}: '{:.60}' is too large; the limit is 1e18", what, text);
   return static_cast<Count>(whole);
 }
 
@@ -98,7 +109,7 @@ Seconds parse_duration(std::string_view text, std::string_view what) {
         "{}: '{:.60}' is not a time with a unit. Write it like 40ms, 1.5s, 90min, 12h, 30d or 6mo",
         what, text);
   }
-  if (*time <= 0) refuse("{}: '{}' must be longer than zero", what, text);
+  if (*time <= 0) refuse("{}: '{:.60}' must be longer than zero", what, text);
   return Seconds(*time);
 }
 

@@ -101,6 +101,7 @@ Records find_header(std::string_view text, const Layouts& layouts, TableHeader& 
       }
     }
   }
+  if (trim(text).empty()) refuse("{} is empty", header.origin);
   if (text.find('\0') != std::string_view::npos) {
     refuse("{}: this is not UTF-8 text. Save the file as CSV in UTF-8", header.origin);
   }
@@ -130,6 +131,47 @@ std::string with_decimal_point(const Row& row, std::size_t column) {
   return cell;
 }
 
+// 8.192 or 1.048.576, which have thousands points wherever commas are decimal.
+bool may_have_thousands_points(const Row& row, std::string_view cell) {
+  if (row.header->separator == ',' || cell.size() < 5 || cell[0] == '0' || cell[0] == '.')
+    return false;
+  for (std::size_t i = 0; i < cell.size(); ++i) {
+    const bool point = (cell.size() - i) % 4 == 0;
+    if (point ? cell[i] != '.' : cell[i] < '0' || cell[i] > '9') return false;
+  }
+  return true;
+}
+
+bool has_decimal_comma(const Row& row) {
+  return std::ranges::any_of(row.cells, [](std::string cell) {
+    const std::size_t comma = cell.find(',');
+    if (comma == std::string::npos || cell.size() == comma + 4) return false;
+    cell[comma] = '.';
+    return to_number(cell).has_value();
+  });
+}
+
+// The cell's number if its points mark thousands. That shows in a second point, in a decimal comma
+// on the same row, or in a count that would otherwise have a fraction.
+std::optional<double> with_thousands_points(const Row& row, std::size_t column, bool is_count) {
+  if (!may_have_thousands_points(row, row.cells[column])) return std::nullopt;
+  std::string digits = row.cells[column];
+  if (std::erase(digits, '.') > 1 || has_decimal_comma(row)) return to_number(digits);
+  if (!is_count) return std::nullopt;
+  if (!digits.ends_with("000")) return to_number(digits);
+  row.refuse_cell(row.header->names[column],
+                  "could have a decimal or a thousands point; write it without one");
+}
+
+// A comment, or the fence or rule of a table that was copied from Markdown.
+bool is_decoration(const std::vector<std::string>& cells) {
+  const auto is_rule = [](std::string_view cell) {
+    return cell.find_first_not_of("-:") == cell.npos;
+  };
+  return cells.front().starts_with("# ") || cells.front().starts_with("```") ||
+         (cells.back().size() >= 3 && std::ranges::all_of(cells, is_rule));
+}
+
 std::string place(const Row& row, std::size_t column) {
   return row.where() + ", " + row.header->names[column];
 }
@@ -151,12 +193,16 @@ std::string Row::word(std::string_view column) const { return lower(text(column)
 
 std::optional<double> Row::number(std::size_t column) const {
   if (cells[column].empty()) return std::nullopt;
+  if (const auto grouped = with_thousands_points(*this, column, false)) return grouped;
   if (const auto plain = to_number(cells[column])) return plain;
   return parse_number(with_decimal_point(*this, column), place(*this, column));
 }
 
 std::optional<Count> Row::count(std::size_t column, Count least) const {
   if (cells[column].empty()) return std::nullopt;
+  if (const auto grouped = with_thousands_points(*this, column, true)) {
+    return parse_count(fmt::format("{}", *grouped), place(*this, column), least);
+  }
   if (const auto plain = to_number(cells[column]); plain && *plain < 1e15 && *plain >= 0) {
     const auto whole = static_cast<Count>(*plain);
     if (static_cast<double>(whole) == *plain && whole >= least) return whole;
@@ -201,7 +247,7 @@ std::shared_ptr<const TableHeader> for_each_row(std::string_view text, std::stri
   Row row{.header = header};
   for (row.line = records.line; records.next(row.cells); row.line = records.line) {
     while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
-    if (row.cells.empty() || row.cells.front().starts_with("# ")) continue;
+    if (row.cells.empty() || is_decoration(row.cells)) continue;
     if (row.cells.size() > width) {
       refuse("{} has {} cells, but the header has {}. Put quotes around a cell that holds '{}'",
              row.where(), row.cells.size(), width, header->separator);

@@ -9,6 +9,9 @@
 namespace flopcast {
 namespace {
 
+// Unlike std::tolower, the same in every locale.
+char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -66,13 +69,16 @@ std::string_view trim(std::string_view text) {
 
 std::string lower(std::string_view text) {
   std::string result(text);
-  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  for (char& c : result) c = lower_letter(c);
   return result;
 }
 
 std::string folded(std::string_view text) {
-  std::string result = lower(text);
-  std::erase_if(result, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); });
+  std::string result;
+  for (const char c : text) {
+    const char small = lower_letter(c);
+    if ((small >= 'a' && small <= 'z') || (small >= '0' && small <= '9')) result += small;
+  }
   return result;
 }
 

@@ -144,7 +144,8 @@ class Machine {
     const Span rows = rows_reached(since);
     for (Count r = rows.begin; r < rows.end; ++r) {
       const Count front = since - r;  // The first operand's column: it switches the cell's tile.
-      const auto [begin, end] = columns_reached(front, streamed_);
+      const Span reached = columns_reached(front, streamed_);
+      const Count begin = reached.begin, end = reached.end;
       if (front < array_.columns) held_[r][front] = waiting_[r][front];
       if (begin == 0) across_[r][-1] = a_.padded(front, wave.first_row + r);
       const Number *left = across_[r] - 1, *above = downward_[r - 1], *weight = held_[r];
@@ -168,7 +169,8 @@ class Machine {
     const Span rows = rows_reached(wave.age);
     for (Count r = rows.begin; r < rows.end; ++r) {
       const Count front = wave.age - r;
-      const auto [begin, end] = columns_reached(front, streamed_);
+      const Span reached = columns_reached(front, streamed_);
+      const Count begin = reached.begin, end = reached.end;
       if (begin == 0) across_[r][-1] = a_.padded(wave.first_row + r, front);
       const Number *left = across_[r] - 1, *above = downward_[r - 1];
       Number *right = next_across_[r], *below = next_downward_[r], *total = held_[r];
