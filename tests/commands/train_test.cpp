@@ -98,6 +98,14 @@ TEST(Train, PinsFrameworksAndSliceNamesAreKept) {
   }
 }
 
+TEST(Train, AnOfferOfWholeRacksIsRentedInRacks) {
+  const std::string quote =
+      scratch_file("racks.csv", "chip,usd_per_chip_hour,chips_per_instance\ngb200,9,72\n");
+  const Value plan =
+      plans("llama-3.1-70b", {{"tokens", "1T"}, {"chip", "gb200"}, {"prices", quote}}).at(0);
+  EXPECT_EQ(plan.at("chips").integer() % 72, 0);
+}
+
 TEST(Train, AChipWithoutAPriceIsTimedAndNeverRankedCheapest) {
   const auto both = plans("llama-3.1-8b", {{"tokens", "1T"}, {"chip", "rubin,h100"}});
   EXPECT_EQ(both.at(0).at("chip").text(), "h100-sxm");

@@ -101,7 +101,15 @@ TrainingRequest request_from(const Arguments& arguments, const Architecture& mod
     request.framework =
         choose("framework", *framework, {"jax", "pytorch", "torch"}) == 0 ? "jax" : "pytorch";
   }
-  if (const auto stack = arguments.text("stack")) request.stack = stack_named(*stack).id;
+  if (const auto given = arguments.text("stack")) {
+    const Stack& stack = stack_named(*given);
+    if (stack.planned_for.empty()) {
+      refuse(
+          "--stack: {} is modelled only to explain published runs; use maxtext, megatron or fsdp",
+          stack.id);
+    }
+    request.stack = stack.id;
+  }
 
   const auto sized = [](const Candidate& candidate) { return candidate.chip_count.has_value(); };
   if (!request.deadline && !request.budget &&

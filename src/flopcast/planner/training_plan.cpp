@@ -90,10 +90,13 @@ Contender contender(const TrainingPlan& plan) {
   }
   std::string reasons;
   for (const auto& [chip, reason] : rejected) {
-    if (reasons.find(reason) == std::string::npos)
-      reasons += fmt::format("\n  {}: {}", chip, reason);
+    const auto candidate =
+        std::ranges::find(candidates, chip, [](const Candidate& one) { return one.chip->id; });
+    const bool news = !candidate->offers.empty() && reasons.find(reason) == std::string::npos;
+    if (candidate->named || news) reasons += fmt::format("\n  {}: {}", chip, reason);
   }
-  throw NoAnswer("no chip can train this; allow more chips, or pin less of the layout." + reasons);
+  throw NoAnswer("no plan meets the request; change the chips or their count, or pin less." +
+                 reasons);
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ namespace flopcast {
 // Assumed: getting the machines and starting the job, and reading a model that is fine-tuned.
 inline constexpr Seconds provisioning_time = 5 * unit::minute;
 inline constexpr Bandwidth weight_loading = 1 * unit::GB_per_s;
+inline constexpr double start_up_doubt = 2;  // It may take this many times as long, or as short.
 
 struct TrainingRequest {
   training::Job job;

@@ -56,11 +56,6 @@ Confidence confidence_of(const Calibration& calibration, const Chip& chip, const
   return unusual ? known.widened(unusual_layer_spread) : known;
 }
 
-template <class T, class Function>
-auto across(const Ranged<T>& figure, Function function) {
-  return Ranged{function(figure.value), function(figure.low), function(figure.high)};
-}
-
 }  // namespace
 
 double objective(const TrainingRequest& request, const TrainingPlan& plan) {
@@ -92,7 +87,8 @@ TrainingSearch::TrainingSearch(const Calibration& calibration, const Chip& chip,
   if (!std::ranges::all_of(runners_, guessed)) std::erase_if(runners_, guessed);
 }
 
-// Powers of two, and the counts between them that pipelines of three and five stages use.
+// Powers of two, and the counts between them that pipelines of three and five stages use; of whole
+// instances where those are racks of 72.
 std::vector<Cluster> TrainingSearch::clusters(const Offer& offer,
                                               std::optional<Count> chips) const {
   std::vector<Cluster> found;
@@ -104,10 +100,11 @@ std::vector<Cluster> TrainingSearch::clusters(const Offer& offer,
     add(*chips);
     return found;
   }
-  for (Count count = 1; count <= request_.most_chips; count *= 2) {
-    add(count);
-    if (count >= 4) add(count / 4 * 5);
-    if (count >= 2) add(count / 2 * 3);
+  const Count unit = is_power_of_two(offer.chips_per_instance) ? 1 : offer.chips_per_instance;
+  for (Count count = 1; count * unit <= request_.most_chips; count *= 2) {
+    add(unit * count);
+    if (count >= 4) add(unit * count / 4 * 5);
+    if (count >= 2) add(unit * count / 2 * 3);
   }
   return found;
 }
@@ -130,10 +127,11 @@ void TrainingSearch::complete(TrainingPlan& plan) const {
       interruptions(chip_, chips, plan.offer.term, plan.checkpoint, request_.reliability);
   const double repeats = static_cast<double>(plan.steps) / plan.interruptions.goodput;
   plan.step_time = plan.confidence.range(plan.step.time);
-  plan.duration =
-      across(plan.step_time, [&](Seconds step) { return plan.start_up + step * repeats; });
-  plan.cost =
-      across(plan.duration, [&](Seconds held) { return rental_cost(plan.offer, chips, held); });
+  plan.duration = {plan.start_up + plan.step_time.value * repeats,
+                   plan.start_up / start_up_doubt + plan.step_time.low * repeats,
+                   plan.start_up * start_up_doubt + plan.step_time.high * repeats};
+  const auto rent = [&](Seconds held) { return rental_cost(plan.offer, chips, held); };
+  plan.cost = {rent(plan.duration.value), rent(plan.duration.low), rent(plan.duration.high)};
   const FlopRate peak = chip_.peak(chip_.has(plan.precision) ? plan.precision : Format::bf16);
   plan.utilisation = useful_ / (peak * plan.step.time * static_cast<double>(chips));
   if (!has_power_figure(chip_)) return;
@@ -229,9 +227,18 @@ std::vector<TrainingPlan> TrainingSearch::by_count(const Offer& offer) {
 
 std::string TrainingSearch::obstacle(const std::vector<Offer>& offers, std::optional<Count> chips) {
   if (!precision_) return "no floating-point matrix units, so it cannot train";
-  if (runners_.empty()) return "no stack that is modelled on it has the framework, method or pins";
+  if (runners_.empty())
+    return request_.pins.pp > 1 && chip_.kind == ChipKind::tpu
+               ? "pipelines are not modelled on TPUs"
+               : "no stack that is modelled on it has that framework and method";
   if (std::ranges::all_of(offers, [&](const Offer& one) { return clusters(one, chips).empty(); })) {
-    return fmt::format("no offer rents exactly {} of them, linked", show_count(chips.value_or(1)));
+    Count next = chips_limit + 1;
+    for (const Offer& offer : offers) {
+      const auto larger = rentable_at_least(chip_, offer, chips.value_or(1));
+      if (larger) next = std::min(next, larger->chips);
+    }
+    if (next > chips_limit) return "no offer links that many of them";
+    return fmt::format("no offer rents that many; the next size is {}", show_count(next));
   }
   const bool networked =
       std::ranges::any_of(offers, [](const Offer& one) { return one.scale_out > Bandwidth{}; });

@@ -6,6 +6,7 @@
 
 #include "flopcast/core/show.hpp"
 #include "flopcast/core/text.hpp"
+#include "flopcast/economics/billing.hpp"
 #include "flopcast/economics/energy.hpp"
 #include "flopcast/model/memory.hpp"
 #include "flopcast/report/nearest_report.hpp"
@@ -136,6 +137,11 @@ Notes assumptions(const TrainingStudy& study) {
   if (job.method != Method::full) {
     notes.items.emplace_back(
         "No published run with adapters is in the fit, so the ranges are wider.");
+  }
+  if (commitment_length(plan.offer.term) > Seconds{}) {
+    notes.items.emplace_back(
+        "A commitment is paid to its end, used or not, so the 80% column is that of the time "
+        "alone. `flopcast decide` shares one among several jobs.");
   }
   if (job.model->vision) notes.items.emplace_back("The data is text: the vision tower is not run.");
   if (study.explained) {

@@ -38,6 +38,19 @@ std::string certainty(const Verdict& verdict) {
   constexpr double convincing = 0.7;
   const Contender& winner = verdict.contenders[verdict.winner];
   const double chance = verdict.probabilities[verdict.winner];
+  if (verdict.rival && winner.measured) {
+    const Contender& rival = verdict.contenders[*verdict.rival];
+    if (!rival.measured && rival.cost.value < winner.cost.value) {
+      return fmt::format(
+          "It is the cheapest plan that published runs back, and {} likely to be the cheapest of "
+          "all: "
+          "{} is forecast to cost {} less, but has no published run with {}. Time a short run on "
+          "both "
+          "and give them to `flopcast calibrate`.",
+          chance < 0.01 ? "under 1%" : show_percent(chance), rival.chip->id,
+          show_percent(1 - rival.cost.value / winner.cost.value), rival.stack);
+    }
+  }
   std::vector<std::string> sentences;
   if (verdict.rival) {
     sentences.push_back(
