@@ -9,7 +9,7 @@ function showNumber(value, axisLabel = '') {
   const cents = dollars && value >= 0.1 && value < 10 && !Number.isInteger(value);
   const digits = cents ? {minimumFractionDigits: 2, maximumFractionDigits: 2} : {maximumSignificantDigits: 3};
   const notation = Math.abs(value) >= 1e4 ? 'compact' : 'standard';
-  return (dollars ? '$' : '') + value.toLocaleString('en-US', {notation, ...digits});
+  return (dollars ? '$' : '') + value.toLocaleString('en-US', {notation, ...digits}).replace('K', 'k');
 }
 
 // The finest round values that leave room for their labels.
@@ -26,17 +26,19 @@ function logTicks({min, max}, most) {
   return ticks.filter((_, i) => i % Math.ceil(ticks.length / most) === 0).map((value) => ({value}));
 }
 
-function numberScale(label, logarithmic, values) {
-  const scale = {
-    type: logarithmic ? 'logarithmic' : 'linear',
-    title: {display: label !== '', text: logarithmic ? `${label} (log scale)` : label},
-    grid: {color: themed('line'), drawBorder: false, tickColor: 'transparent'},
-    ticks: {callback: (value) => showNumber(value, label), maxRotation: 0, maxTicksLimit: 7},
-  };
-  if (!logarithmic) return {...scale, beginAtZero: true};
+// A logarithmic scale over a narrow span would only be harder to read.
+function numberScale(label, prefersLog, values = []) {
   const positive = values.filter((value) => value > 0);
   const least = Math.min(...positive), most = Math.max(...positive);
-  const margin = Math.max(1.12, (most / least) ** 0.05);
+  const logarithmic = prefersLog && most / least > 3;
+  const scale = {
+    type: logarithmic ? 'logarithmic' : 'linear',
+    title: {display: label !== '', text: logarithmic ? `${label}, log scale` : label},
+    grid: {color: faded(themed('line'), 0.7), drawBorder: false, tickColor: 'transparent'},
+    ticks: {callback: (value) => showNumber(value, label), maxRotation: 0, maxTicksLimit: 7},
+  };
+  if (!logarithmic) return {...scale, ...(prefersLog ? {suggestedMin: least / 1.02, suggestedMax: most * 1.02} : {beginAtZero: true})};
+  const margin = Math.max(1.1, (most / least) ** 0.05);
   scale.ticks.autoSkip = false;
   scale.afterBuildTicks = (axis) => {
     const room = axis.isHorizontal() ? axis.chart.width / 85 : axis.chart.height / 42;
@@ -53,7 +55,7 @@ const rangeMarks = {
       if (!lead) continue;
       const x = scales.x.getPixelForValue(lead.x), y = scales.y.getPixelForValue(lead.y);
       ctx.save();
-      ctx.strokeStyle = faded(colour, wins ? 0.9 : 0.3);
+      ctx.strokeStyle = faded(colour, wins ? 0.9 : data.datasets.length > 6 ? 0.3 : 0.55);
       ctx.lineWidth = wins ? 2 : 1.25;
       ctx.beginPath();
       for (const end of (lead.xRange ?? []).map((value) => scales.x.getPixelForValue(value))) {
@@ -77,6 +79,8 @@ const captionMarks = {
       chart.getDatasetMeta(i).data.map(({x, y}, j) => ({x, y, dataset, caption: dataset.data[j].caption})));
     const taken = marks.map(({x, y}) => ({x: x - 5, y: y - 5, width: 10, height: 10}));
     const overlap = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+    const distance = (box, {x, y}) =>
+      Math.hypot(Math.max(box.x - x, 0, x - box.x - box.width), Math.max(box.y - y, 0, y - box.y - box.height));
     const isFree = (box) => box.x >= area.left && box.x + box.width <= chart.width && box.y >= 0 &&
       box.y + box.height <= area.bottom && !taken.some((other) => overlap(box, other));
     ctx.save();
@@ -89,9 +93,12 @@ const captionMarks = {
       const places = [[right, above], [right, below], [left, above], [left, below],
         [right + 4, y - 6], [left - 4, y - 6], [x - width / 2, above - 3], [x - width / 2, below + 3]];
       const boxes = (dataset.captionPlaces?.map((i) => places[i]) ?? places).map(([x, y]) => ({x, y, width, height}));
-      const box = boxes.find(isFree) ?? (dataset.wins && boxes[0]);
+      // A name that lies nearer another point would seem to be that one's.
+      const isClear = (box) => marks.every((other) => distance(box, other) >= distance(box, {x, y}));
+      const free = boxes.filter(isFree);
+      const box = free.find(isClear) ?? free[0] ?? (dataset.wins && boxes[0]);
       if (!box) continue;
-      taken.push(box);
+      taken.push({...box, x: box.x - 4, width: width + 8});
       ctx.fillStyle = themed(dataset.wins ? 'ink' : 'muted');
       ctx.strokeText(caption, box.x, box.y);
       ctx.fillText(caption, box.x, box.y);

@@ -4,7 +4,12 @@
 const SHAPES = {tpu: 'circle', gpu: 'rectRot'};
 const DASHES = [[], [7, 4], [2, 3], [11, 3, 2, 3], [4, 7]];
 
-const groupColour = (group) => themed(group || 'other');
+function palette(name, index) {
+  const colours = themed(name).split(/\s+/);
+  return colours[index % colours.length];
+}
+
+const groupColour = (group) => (group ? themed(group) : palette('others', 0));
 const groupShape = (group) => SHAPES[group] ?? 'rect';
 
 function element(tag, properties = {}, ...children) {
@@ -50,12 +55,24 @@ function scatter(spec, datasets) {
   };
 }
 
+// A few dear chips, or counts far from any plan, would squeeze the contenders together. The best of
+// each kind always stays.
+function contenders(series) {
+  const cost = (one) => one.points[0].y, ranked = [...series].sort((a, b) => cost(a) - cost(b));
+  const leadsItsKind = (one) => ranked.find((other) => other.group === one.group) === one;
+  const near = series.filter((one) => one.wins || leadsItsKind(one) || ranked.indexOf(one) < 8 || cost(one) < 2.5 * cost(ranked[0]));
+  const xs = near.map((one) => one.points[0].x), least = Math.min(...xs) / 2, most = Math.max(...xs) * 2;
+  return near.map((one) => ({...one, points: one.points.filter(({x}) => x >= least && x <= most)}));
+}
+
 // A series is a chip or an option: its first point is its plan, and any others are alternatives.
-function pointsChart(spec) {
+function pointsChart(whole, figure) {
+  const near = contenders(whole.series), showsAll = 'all' in figure.dataset;
+  const spec = showsAll ? whole : {...whole, series: near};
   const datasets = spec.series.map(({name, group, wins, points: [first, ...others]}) => {
     const colour = groupColour(group), lead = {...first, caption: name};
     const data = [lead, ...others].sort((a, b) => a.x - b.x);
-    const size = (wins ? 7 : 4.5) * (group === 'gpu' ? 1.25 : 1);
+    const size = (wins ? 7 : 5) * (group === 'tpu' ? 1 : 1.3);
     return {
       label: name, data, lead, colour, wins, order: wins ? 0 : 1,
       showLine: others.length > 0, borderColor: faded(colour, 0.55), borderWidth: 1.25, borderDash: [3, 3],
@@ -72,12 +89,25 @@ function pointsChart(spec) {
     keys.push(key(mark(themed('muted'), 'circle', true), 'The same chip at another count'));
   }
   if (datasets.some(({lead}) => lead.xRange || lead.yRange)) keys.push(key('Whiskers are 80% ranges'));
-  return {config: scatter(spec, datasets), keys};
+  const pointsIn = (series) => series.flatMap((one) => one.points).length;
+  const further = pointsIn(whole.series) - pointsIn(near);
+  if (further > 0) {
+    const onclick = () => {
+      figure.toggleAttribute('data-all');
+      drawCharts(figure.parentElement);
+      figure.querySelector('button').focus();
+    };
+    keys.push(element('button', {className: 'link', onclick}, showsAll ? 'Show only the contenders' : `Show ${further} more, further out`));
+  }
+  const config = scatter(spec, datasets);
+  Object.assign(config.options.scales.x, {offset: !spec.logX}).grid.display = false;
+  return {config, keys};
 }
 
 function linesChart(spec) {
   const datasets = spec.series.map(({name, group, wins, points}, i) => {
-    const colour = groupColour(group), before = spec.series.slice(0, i).filter((other) => other.group === group).length;
+    const before = spec.series.slice(0, i).filter((other) => other.group === group).length;
+    const colour = group ? groupColour(group) : palette('others', before);
     return {
       label: name, data: points, showLine: true, pointRadius: 0, pointHoverRadius: 4, backgroundColor: colour,
       borderColor: faded(colour, before < DASHES.length ? 1 : 0.45),
@@ -110,11 +140,10 @@ function rooflineChart(spec) {
 
 // A table under the bars that names their parts serves as the key.
 function barsChart(spec, figure) {
-  const colours = themed('parts').split(/\s+/);
   const labels = [...new Set(spec.series.flatMap((series) => series.points.map((point) => point.label)))];
   const datasets = spec.series.map(({name, points}, i) => ({
     label: name, data: labels.map((label) => points.find((point) => point.label === label)?.y ?? 0),
-    backgroundColor: colours[i % colours.length], maxBarThickness: 26, barPercentage: 0.9,
+    backgroundColor: name === 'free' ? themed('line') : palette('parts', i), maxBarThickness: 26, barPercentage: 0.9,
   }));
   const cells = [...figure.nextElementSibling?.querySelectorAll('td:first-child') ?? []];
   const keys = datasets.flatMap(({label, backgroundColor}) => {

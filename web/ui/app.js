@@ -88,6 +88,7 @@ function refuse(problem) {
 function showForm() {
   document.title = `Flopcast: ${views[view].title}`;
   for (const link of byId('views').children) link.ariaCurrent = link.dataset.view === view ? 'page' : null;
+  byId('form').dataset.view = view;
   byId('form').replaceChildren(...controls(views[view].fields, {values: values[view], text}, actions));
 }
 

@@ -104,7 +104,7 @@ function draw() {
   moment.value = share;
   clock.textContent = showTime(seconds, longest);
   for (const [kind, {chip, plan}] of Object.entries(shown)) {
-    const card = document.getElementById(kind), colours = shades(kind), state = stateAt(plan, chip, seconds);
+    const card = document.getElementById(`${kind}-card`), colours = shades(kind), state = stateAt(plan, chip, seconds);
     const [closeUp, map] = card.querySelectorAll('canvas'), [left, right] = card.querySelectorAll('figcaption');
     drawMap(map, plan, state, colours);
     if (kind === 'tpu') {
@@ -142,13 +142,13 @@ function describe() {
     gpu: {busy: 'multiplying', done: 'done', padding: 'padding', idle: 'idle'},
   };
   for (const [kind, {chip, plan}] of Object.entries(shown)) {
-    const card = document.getElementById(kind), colours = shades(kind);
+    const card = document.getElementById(`${kind}-card`), colours = shades(kind);
     card.querySelector('h2 span').textContent = chip.name + (chip.devices > 1 ? `, one of its ${chip.devices} devices` : '');
     card.querySelector('.legend').replaceChildren(...Object.entries(meanings[kind]).map(([shade, meaning]) => key(mark(colours[shade]), meaning)));
     card.querySelector('.story').textContent =
       `${(kind === 'tpu' ? tpuStory : gpuStory)(chip, plan)} ${BOUNDS[chip.bound]}: it reaches ${chip.shareOfPeak} of its peak.`;
   }
-  document.querySelector('#tpu figcaption').textContent = 'One array, in slow motion';
+  document.querySelector('#tpu-card figcaption').textContent = 'One array, in slow motion';
 }
 
 function advance(now) {

@@ -71,9 +71,9 @@ export function viewsFor({models, chips, providers, examples}) {
       title: 'Matmul',
       command: 'kernel',
       fields: [
-        slider('m', 'Rows (M)', '1024', SIDES),
+        slider('m', 'Rows (M)', '2048', SIDES),
         slider('k', 'Depth (K)', '2048', SIDES),
-        slider('n', 'Columns (N)', '5000', SIDES),
+        slider('n', 'Columns (N)', '2200', SIDES),
         menu('precision', 'Precision', plain(['bf16', 'fp8', 'int8'])),
         ...pair,
       ],

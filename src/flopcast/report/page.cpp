@@ -13,7 +13,7 @@
 namespace flopcast {
 namespace {
 
-constexpr std::size_t narrow_columns = 5;  // A table of no more shares its row with another card.
+constexpr std::size_t narrow_columns = 4;  // A table of no more shares its row with another card.
 constexpr std::size_t longest_open = 20;   // Anything of more lines starts folded.
 
 constexpr std::pair<std::string_view, std::string_view> glossary[] = {
@@ -46,13 +46,21 @@ std::string prose(std::string_view text) {
   }
 }
 
+// "github.com/…/README.md"
+std::string short_address(std::string_view address) {
+  const std::vector<std::string> parts = split(address, "/");
+  if (parts.size() > 4) return fmt::format("{}/{}/…/{}", parts[1], parts[2], parts.back());
+  return std::string(address.substr(address.find("//") + 2));
+}
+
+// Only sources are linked: a user's name for something stays text, whatever it looks like.
 std::string linked(const std::string& source) {
   std::vector<std::string> words = split(source, " ");
   for (std::string& word : words) {
-    const std::size_t end = word.find_last_not_of(".,;)") + 1;
-    word = word.starts_with("https://")
-               ? fmt::format(R"(<a href="{0}" rel="noreferrer">{0}</a>{1})",
-                             escaped(word.substr(0, end)), word.substr(end))
+    const std::string address = word.substr(0, word.find_last_not_of(".,;)") + 1);
+    word = address.starts_with("https://")
+               ? fmt::format(R"(<a href="{}" rel="noreferrer">{}</a>{})", escaped(address),
+                             escaped(short_address(address)), word.substr(address.size()))
                : escaped(word);
   }
   return join(words, " ");
@@ -72,25 +80,53 @@ std::string with_quiet_ranges(std::string html) {
   return html;
 }
 
-std::string card(const std::string& title, const std::string& body, bool wide,
-                 std::size_t lines = 0) {
-  const std::string heading = title.empty() ? "" : fmt::format("<h2>{}</h2>", prose(title));
-  const char* size = wide ? " wide" : "";
-  if (lines > longest_open && !title.empty()) {
+struct Card {
+  std::string title, body;  // The body is markup.
+  bool wide = false;        // Otherwise it shares a row with its neighbour.
+  bool folded = false;
+};
+
+std::string markup(const Card& card) {
+  if (card.body.empty()) return "";
+  const std::string heading = card.title.empty() ? "" : "<h2>" + prose(card.title) + "</h2>";
+  if (card.folded && !heading.empty()) {
     return fmt::format("<details class=\"card wide\"><summary>{}</summary>{}</details>\n", heading,
-                       body);
+                       card.body);
   }
-  return fmt::format("<section class=\"card{}\">{}{}</section>\n", size, heading, body);
+  return fmt::format("<section class=\"card{}\">{}{}</section>\n", card.wide ? " wide" : "",
+                     heading, card.body);
+}
+
+// The first sentence is the answer. Where it names a plan and then its cost, each has a line.
+std::string verdict(std::string_view text) {
+  constexpr std::size_t short_lead = 30;
+  const std::size_t end = std::min(text.find(". "), text.size());
+  const std::string_view rest = trim(text.substr(std::min(end + 1, text.size())));
+  std::string answer = prose(text.substr(0, end + 1));
+  if (const std::size_t colon = answer.find(": ");
+      colon != std::string::npos && colon > short_lead) {
+    answer.insert(colon + 2, "<br>");
+  }
+  return fmt::format("<section class=\"verdict\"><p class=\"answer\">{}</p>{}</section>\n",
+                     with_quiet_ranges(answer), rest.empty() ? "" : "<p>" + prose(rest) + "</p>");
 }
 
 std::string listing(const std::string& text) {
   return fmt::format(R"(<pre tabindex="0">{}</pre>)", escaped(text));
 }
 
-std::string list(const std::vector<std::string>& items) {
+// An item that ends with one of `sources` links to it.
+std::string list(const std::vector<std::string>& items,
+                 const std::vector<std::string>& sources = {}) {
   std::string html;
-  for (const std::string& item : items) html += fmt::format("<li>{}</li>", prose(item));
-  return "<ul>" + html + "</ul>";
+  for (const std::string& item : items) {
+    const auto ends = [&](const std::string& source) { return item.ends_with(source); };
+    const auto found = std::ranges::find_if(sources, ends);
+    const std::string source = found == sources.end() ? "" : *found;
+    html += fmt::format("<li>{}{}</li>", prose(item.substr(0, item.size() - source.size())),
+                        linked(source));
+  }
+  return items.empty() ? "" : "<ul>" + html + "</ul>";
 }
 
 std::string column_head(const std::string& column) {
@@ -101,32 +137,46 @@ std::string column_head(const std::string& column) {
   return prose(column);
 }
 
-bool is_empty(const Chart& chart) {
-  return std::ranges::all_of(chart.series, [](const auto& one) { return one.points.empty(); });
+// The recommended chip, or option; empty if the result recommends none.
+std::string winner_in(const Value& data) {
+  const Value* recommended = data.find("recommended");
+  if (recommended == nullptr) return "";
+  if (const Value* chip = recommended->find("chip")) return chip->text();
+  if (const Value* options = data.find("options")) {
+    for (const Value& option : options->items()) {
+      if (option.at("option").text() == recommended->text()) return option.at("name").text();
+    }
+  }
+  return "";
 }
 
 class Writer {
  public:
-  Writer(const Document& document, const Catalog& catalog) : catalog_(catalog) {
-    const Value* recommended = document.data.find("recommended");
-    const Value* chip = recommended != nullptr ? recommended->find("chip") : nullptr;
-    if (chip != nullptr && chip->kind() == Value::Kind::text) winner_ = chip->text();
+  Writer(const Document& document, const Catalog& catalog)
+      : catalog_(catalog), winner_(winner_in(document.data)) {
+    if (const Value* runs = document.data.find("nearest_runs")) {
+      for (const Value& run : runs->items()) cited_.push_back(run.at("source").text());
+    }
   }
 
-  // A chart shares a card with the table of the same title that follows it.
-  std::string cards(const std::vector<Block>& blocks) const {
-    std::string html;
+  // A chart shares its card with a table of the same title that follows it, and a paragraph closes
+  // the card before it.
+  std::string cards(std::span<const Block> blocks) const {
+    std::vector<Card> all;
     for (std::size_t i = 0; i < blocks.size(); ++i) {
-      const auto* chart = std::get_if<Chart>(&blocks[i]);
-      const auto* grid = i + 1 < blocks.size() ? std::get_if<Grid>(&blocks[i + 1]) : nullptr;
-      if (chart != nullptr && grid != nullptr && chart->title == grid->title) {
-        html += card(chart->title, figure(*chart) + table(*grid),
-                     grid->columns.size() > narrow_columns);
-        ++i;
+      Card card = std::visit([&](const auto& block) { return card_of(block); }, blocks[i]);
+      const auto* chart = i > 0 ? std::get_if<Chart>(&blocks[i - 1]) : nullptr;
+      if (chart != nullptr && std::holds_alternative<Grid>(blocks[i]) &&
+          chart->title == card.title) {
+        all.back().body += card.body;
+      } else if (std::holds_alternative<Paragraph>(blocks[i]) && i > 0 && !all.back().folded) {
+        all.back().body += card.body;
       } else {
-        html += std::visit([&](const auto& block) { return render(block); }, blocks[i]);
+        all.push_back(std::move(card));
       }
     }
+    std::string html;
+    for (const Card& card : all) html += markup(card);
     return html;
   }
 
@@ -134,13 +184,19 @@ class Writer {
     std::vector<const char*> classes;
     std::string head, body;
     for (std::size_t column = 0; column < grid.columns.size(); ++column) {
-      classes.push_back(holds_figures(grid, column) ? R"( class="figure")" : "");
+      const bool figures =
+          holds_figures(grid, column) || grid.rows.front().at(column).starts_with("±");
+      classes.push_back(figures ? R"( class="figure")" : "");
       head += fmt::format(R"(<th scope="col"{}>{}</th>)", classes.back(),
                           column_head(grid.columns[column]));
     }
     for (const auto& row : grid.rows) {
       const Chip* chip = chip_named(row.front());
-      const bool wins = chip != nullptr && chip->id == winner_ && !ends_with_sources;
+      const auto names_winner = [&](const std::string& cell) { return is_winner(cell); };
+      const bool wins =
+          !ends_with_sources &&
+          std::any_of(row.begin(), row.begin() + std::min<std::ptrdiff_t>(2, std::ssize(row)),
+                      names_winner);
       body += wins ? R"(<tr class="winner">)" : "<tr>";
       for (std::size_t column = 0; column < classes.size(); ++column) {
         const std::string& cell = row.at(column);
@@ -164,6 +220,13 @@ class Writer {
   }
 
  private:
+  // Its name may be followed by a star, or by a remark in brackets.
+  bool is_winner(std::string_view label) const {
+    if (winner_.empty() || !label.starts_with(winner_)) return false;
+    label.remove_prefix(winner_.size());
+    return label.empty() || label == "*" || label.starts_with(" (");
+  }
+
   // A star after a chip's id marks it as unmeasured.
   const Chip* chip_named(std::string_view cell) const {
     if (cell.ends_with('*')) cell.remove_suffix(1);
@@ -185,7 +248,7 @@ class Writer {
       if (series.points.empty()) continue;
       all.push(Value::object({{"name", series.name},
                               {"group", series.group},
-                              {"wins", !winner_.empty() && series.name == winner_},
+                              {"wins", is_winner(series.name)},
                               {"points", std::move(points)}}));
     }
     const Value data = Value::object({{"kind", kinds.at(static_cast<std::size_t>(chart.kind))},
@@ -198,50 +261,47 @@ class Writer {
     return fmt::format(R"(<figure data-chart="{}"></figure>)", escaped(to_json(data, false)));
   }
 
-  static std::string render(const Headline& headline) {
-    const std::string_view text = headline.text;
-    const std::size_t end = std::min(text.find(". "), text.size());
-    const std::string_view rest = trim(text.substr(std::min(end + 1, text.size())));
-    return fmt::format("<section class=\"verdict\"><p class=\"answer\">{}</p>{}</section>\n",
-                       with_quiet_ranges(prose(text.substr(0, end + 1))),
-                       rest.empty() ? "" : fmt::format("<p>{}</p>", prose(rest)));
+  static Card card_of(const Headline& headline) { return card_of(Paragraph{headline.text}); }
+
+  static Card card_of(const Paragraph& paragraph) {
+    return {"", fmt::format(R"(<p class="remark">{}</p>)", prose(paragraph.text)), true};
   }
 
-  static std::string render(const Paragraph& paragraph) {
-    return fmt::format("<p class=\"remark\">{}</p>\n", prose(paragraph.text));
+  Card card_of(const Notes& notes) const {
+    return {notes.title, list(notes.items, cited_), notes.title.empty()};
   }
 
-  static std::string render(const Notes& notes) {
-    if (notes.items.empty()) return "";
-    return card(notes.title, list(notes.items), notes.title.empty(), 2 * notes.items.size());
-  }
-
-  static std::string render(const Facts& facts) {
+  static Card card_of(const Facts& facts) {
     std::string html;
     for (const auto& [label, value] : facts.items) {
       html += fmt::format("<dt>{}</dt><dd>{}</dd>", prose(label), prose(value));
     }
-    return card(facts.title, "<dl>" + html + "</dl>", false);
+    return {facts.title, "<dl>" + html + "</dl>"};
   }
 
-  static std::string render(const Verbatim& verbatim) {
-    const auto lines = static_cast<std::size_t>(std::ranges::count(verbatim.text, '\n'));
-    return card(verbatim.title, listing(verbatim.text), true, 2 * lines);
+  static Card card_of(const Verbatim& verbatim) {
+    return {verbatim.title, listing(verbatim.text), false,
+            split(verbatim.text, "\n").size() > longest_open};
   }
 
-  std::string render(const Grid& grid) const {
-    if (grid.rows.empty()) return "";
-    return card(grid.title, table(grid), grid.columns.size() >= narrow_columns, grid.rows.size());
+  Card card_of(const Grid& grid) const {
+    return {grid.title, grid.rows.empty() ? "" : table(grid), grid.columns.size() > narrow_columns,
+            grid.rows.size() > longest_open};
   }
 
-  std::string render(const Chart& chart) const {
-    if (is_empty(chart)) return "";
-    const bool wide = chart.kind == Chart::Kind::points || chart.kind == Chart::Kind::stacked_bars;
-    return card(chart.title, figure(chart), wide);
+  Card card_of(const Chart& chart) const {
+    const auto has = [&](std::size_t points) {
+      return std::ranges::any_of(chart.series,
+                                 [&](const auto& one) { return one.points.size() >= points; });
+    };
+    const bool wide =
+        chart.kind == Chart::Kind::points || (chart.kind == Chart::Kind::stacked_bars && has(2));
+    return {chart.title, has(1) ? figure(chart) : "", wide};
   }
 
   const Catalog& catalog_;
   std::string winner_;
+  std::vector<std::string> cited_;  // The sources of published runs.
 };
 
 std::string sources_card(const Writer& writer, const Sources& sources) {
@@ -255,7 +315,7 @@ std::string sources_card(const Writer& writer, const Sources& sources) {
     html += fmt::format("<details><summary>{}</summary>{}</details>", grid->title,
                         writer.table(*grid, true));
   }
-  return card("Sources", html, true);
+  return markup({"Sources", html, true});
 }
 
 }  // namespace
@@ -263,16 +323,19 @@ std::string sources_card(const Writer& writer, const Sources& sources) {
 std::string to_page(const Document& document, const std::string& command_line,
                     const Catalog& catalog) {
   const Writer writer(document, catalog);
-  const auto after_verdict = std::ranges::find_if_not(
-      document.blocks, [](const Block& block) { return std::holds_alternative<Headline>(block); });
-  std::string body = writer.cards({document.blocks.begin(), after_verdict});
+  std::span<const Block> blocks = document.blocks;
+  std::string body;
+  if (const auto* headline = blocks.empty() ? nullptr : std::get_if<Headline>(&blocks.front())) {
+    body = verdict(headline->text);
+    blocks = blocks.subspan(1);
+  }
   if (!document.warnings.empty()) {
     body += fmt::format("<aside class=\"warnings\"><h2>Warnings</h2>{}</aside>\n",
                         list(document.warnings));
   }
-  body += writer.cards({after_verdict, document.blocks.end()});
+  body += writer.cards(blocks);
   body += sources_card(writer, sources_of(document.data, catalog));
-  body += card("Reproduce it with Flopcast " FLOPCAST_VERSION, listing(command_line), true);
+  body += markup({"Reproduce it with Flopcast " FLOPCAST_VERSION, listing(command_line), true});
   return fmt::format(
       fmt::runtime(web_text("report.html")), fmt::arg("title", escaped(document.title)),
       fmt::arg("body", body), fmt::arg("icon", web_text("icon.svg")),

@@ -52,7 +52,9 @@ Value add_shares(Document& document, std::string title, Shares<T> shares, T whol
               .title = std::move(title),
               .y_label = std::move(unit_name)};
   Value data = Value::object();
+  T rest = whole;
   for (auto [part, amount] : shares) {
+    rest -= amount;
     if (amount / whole >= too_small_to_show) {
       grid.rows.push_back({part, show(amount), show_percent(amount / whole)});
       chart.series.push_back({.name = part, .points = {{.y = amount / unit}}});
@@ -60,6 +62,9 @@ Value add_shares(Document& document, std::string title, Shares<T> shares, T whol
     std::ranges::replace_if(
         part, [](char c) { return c == ' ' || c == '-'; }, '_');
     data.set(part, std::max(0.0, amount.value()));
+  }
+  if (rest / whole > too_small_to_show * static_cast<double>(shares.size())) {
+    chart.series.push_back({.name = "free", .points = {{.y = rest / unit}}});
   }
   document.blocks.emplace_back(std::move(chart));
   document.blocks.emplace_back(std::move(grid));
