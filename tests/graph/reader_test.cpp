@@ -47,6 +47,14 @@ ENTRY %main (a: f32[2,3], b: bf16[3,4]) -> f32[2,4] {
   EXPECT_EQ(word(main[2], "novel"), "}");
 }
 
+TEST(HloReader, ReadsAnyLineEnding) {
+  for (const std::string end : {"\n", "\r\n", "\r"}) {
+    const std::string text = "// A note." + end + "HloModule m" + end + "ENTRY e {" + end +
+                             "x = f32[] parameter(0)" + end + "}";
+    EXPECT_EQ(read_program(text, "m.hlo").main()[0].line, 4);
+  }
+}
+
 TEST(HloReader, KeepsConstants) {
   const Module module = read_entry(R"(a = f32[2,2] constant({ {1, -inf}, { /*i0=1*/ 2.5e-1, nan} })
     b = s64[] constant(9007199254740993)

@@ -10,13 +10,28 @@ bool is_call(const Instruction& instruction) {
   return instruction.opcode == Opcode::call || instruction.opcode == Opcode::fusion;
 }
 
+std::size_t arrays_in(const Shape& shape) {
+  std::size_t count = 1;
+  for (const Shape& part : shape.parts) count += arrays_in(part);
+  return count;
+}
+
+// What a copy of it takes to hold, in plain instructions.
+std::size_t weight(const Instruction& instruction) {
+  constexpr std::size_t usual_parts = 8;
+  return 1 + (arrays_in(instruction.shape) + instruction.operands.size() +
+              instruction.attributes.size() / 2) /
+                 usual_parts;
+}
+
 class Inliner {
  public:
   explicit Inliner(const Module& program)
       : program_(program), kept_(program.computations.size(), no_id) {
     for (const Computation& computation : program.computations) {
-      std::size_t size = computation.size();
+      std::size_t size = 0;
       for (const Instruction& instruction : computation.instructions) {
+        size += weight(instruction);
         if (is_call(instruction)) size += expanded_sizes_[instruction.callees[0]];
       }
       expanded_sizes_.push_back(std::min(size, instruction_limit + 1));

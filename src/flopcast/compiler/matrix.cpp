@@ -9,7 +9,7 @@
 namespace flopcast {
 namespace {
 
-constexpr Count enumerated_taps_limit = 1 << 18;
+constexpr Count enumerated_taps_limit = 1 << 12;
 
 bool has_axes(const Shape& shape, const Dims& axes) {
   return std::ranges::all_of(axes,

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_set>
 
 #include "flopcast/compiler/rewrite.hpp"
@@ -159,7 +160,8 @@ void simplify(Module& module) {
 void remove_repeats(Module& module) {
   for (Computation& computation : module.computations) {
     const SameValue same{&computation};
-    std::unordered_set<Id, SameValue, SameValue> seen(computation.size(), same, same);
+    std::pmr::monotonic_buffer_resource arena;
+    std::pmr::unordered_set<Id, SameValue, SameValue> seen(computation.size(), same, same, &arena);
     forward_values(computation, [&](Id id) {
       return may_be_shared(computation[id]) ? *seen.insert(id).first : id;
     });

@@ -2,6 +2,7 @@
 // and all are optional here.
 #include <algorithm>
 #include <map>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "flopcast/core/error.hpp"
@@ -13,7 +14,7 @@
 namespace flopcast {
 namespace {
 
-using Names = std::unordered_map<std::string_view, Id>;
+using Names = std::pmr::unordered_map<std::string_view, Id>;
 
 // The place among an instruction's callees of the computation that an attribute names.
 std::optional<std::size_t> callee_position(std::string_view key) {
@@ -90,7 +91,8 @@ class HloParser {
       if (in_.accept("->")) shape(0);
     }
     in_.expect('{', "to open the computation");
-    Names values;
+    std::pmr::monotonic_buffer_resource arena;  // Freeing names one by one would fragment the heap.
+    Names values(&arena);
     std::optional<Id> root;
     while (!in_.accept('}')) {
       const bool is_root = in_.accept("ROOT");

@@ -14,6 +14,7 @@ namespace flopcast {
 Module read_program(std::string text, std::string origin) {
   Module module;
   module.origin = std::move(origin);
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   const std::string_view kept = module.keep(std::move(text));
   Scanner start(kept, module.origin);
   if (start.at_end()) refuse("{} is empty. It should hold HLO or StableHLO text", module.origin);
