@@ -203,6 +203,7 @@ def test_gradients_of_embeddings_and_losses():
     def function(table):
         index, offsets = torch.tensor([1, 4, 4, 0, 2]), torch.tensor([0, 2, 2])
         bags = [F.embedding_bag(index, table, offsets, mode=m) for m in ("sum", "mean", "max")]
+        bags += [F.embedding_bag(index[1:].view(2, 2), table, mode=m) for m in ("sum", "mean")]
         return [*bags, F.embedding(index, table, 0), F.cross_entropy(table[:5], index)]
 
     check_gradients(Learned(function, randn(6, 5)))

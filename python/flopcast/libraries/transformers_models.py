@@ -23,8 +23,8 @@ def _module(request: Request) -> Any:
     kind = _class(name)
     if not hasattr(kind, "from_pretrained"):
         raise UserError(
-            f"transformers {transformers.__version__} has no model class '{name}'. Upgrade it, name "
-            "another class, or build the model yourself and call flopcast.from_torch in Python"
+            f"transformers {transformers.__version__} has no model class '{name}'. Upgrade it, "
+            "name another class, or build the model yourself and call flopcast.from_torch"
         )
     if model_type in transformers.CONFIG_MAPPING:
         config = transformers.CONFIG_MAPPING[model_type].from_dict(settings)

@@ -13,6 +13,8 @@ import torch
 from torch._decomp import decomposition_table
 from torch.library import _scoped_library
 
+from flopcast.pytorch.rules import NeedsValues
+
 aten = torch.ops.aten
 
 _SETTINGS = "Tensor? mask, bool causal, float scale"
@@ -89,6 +91,15 @@ def _dropout(x: Any, chance: float, train: bool) -> Any:
     return aten.native_dropout(x, chance, train)[0] if train and chance else x
 
 
+def _are_even(offsets: Any, bags: int, lookups: int) -> bool:
+    """Whether every bag is known to be as long as the others, as those of a 2-D input are."""
+    try:
+        steps = torch.arange(len(offsets), dtype=offsets.dtype) * (lookups // bags)
+        return lookups % bags == 0 and bool(torch.equal(offsets, steps))
+    except NeedsValues:
+        return False
+
+
 def _embedding_bag(
     table: Any,
     index: Any,
@@ -102,6 +113,10 @@ def _embedding_bag(
 ) -> tuple[Any, ...]:
     bags = len(offsets) - closed
     rows = aten.embedding(table, index)
+    rows = rows if weights is None else rows * weights[:, None]
+    if padding is None and bags and len(index) and _are_even(offsets, bags, len(index)):
+        pool = (torch.sum, torch.mean, torch.amax)[mode]
+        return pool(rows.view(bags, -1, rows.shape[1]), 1), index, index, index
     present = torch.ones_like(index) if padding is None else index != padding
     starts = index.new_zeros(len(index) + 1).index_add(0, offsets, torch.ones_like(offsets))
     bag = starts.cumsum(0)[:-1] - 1
@@ -112,7 +127,6 @@ def _embedding_bag(
             0, bag[:, None].expand_as(rows), rows, "amax", include_self=False
         )
         return result.nan_to_num(neginf=0), bag, bag, bag
-    rows = rows if weights is None else rows * weights[:, None]
     result = result.index_add(0, bag, rows if padding is None else rows * present[:, None])
     if mode == 1:
         result = result / index.new_zeros(bags).index_add(0, bag, present.long()).clamp(1)[:, None]

@@ -10,7 +10,8 @@ from torch.utils._pytree import tree_leaves
 from flopcast import hlo
 from flopcast.errors import UserError
 from flopcast.hlo import Computation, Shape, Value
-from flopcast.pytorch.recorder import NeedsValues, PythonData, Recorder, mapped, tensors_in
+from flopcast.pytorch.recorder import PythonData, Recorder, mapped, tensors_in
+from flopcast.pytorch.rules import NeedsValues
 
 _WRAPPED = "users_module"
 

@@ -11,13 +11,12 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from flopcast import hlo
-from flopcast.errors import UserError
 from flopcast.hlo import Value
 from flopcast.pytorch import elementwise, matmuls, transforms  # noqa: F401 (They fill RULES.)
 from flopcast.pytorch.composites import standing_in
 from flopcast.pytorch.memory import Memory, Place, place_of
 from flopcast.pytorch.naming import Names
-from flopcast.pytorch.rules import RULES, opaque, shape_of
+from flopcast.pytorch.rules import RULES, NeedsValues, opaque, shape_of
 
 aten = torch.ops.aten
 Arguments = tuple[Any, ...]
@@ -26,10 +25,6 @@ Options = dict[str, Any]
 # Tensors of constants up to this size are worked out too, so that Python may branch on them.
 _WORKED_OUT_ELEMENTS = 1 << 20
 _STRIDED_VIEWS = {"aten.as_strided", "aten.diagonal", "aten.unfold"}
-
-
-class NeedsValues(UserError):
-    """The code asks for something that a tensor's shape does not tell."""
 
 
 def mapped(function: Callable[[Any], Any], tree: Any, kind: Any = torch.Tensor) -> Any:

@@ -35,6 +35,10 @@ TYPES = {
 DTYPES = {name: dtype for dtype, name in TYPES.items()}
 
 
+class NeedsValues(UserError):
+    """The code asks for something that a tensor's shape does not tell."""
+
+
 def shape_of(tensor: Any) -> Shape:
     if tensor.dtype not in TYPES:
         raise UserError(f"tensors of {tensor.dtype} have no counterpart in HLO")

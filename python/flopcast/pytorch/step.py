@@ -19,8 +19,8 @@ from flopcast.hlo_text import annotations, module_text, reachable
 from flopcast.program import Program
 from flopcast.pytorch.exported import Replay, exported
 from flopcast.pytorch.optimizers import OPTIMIZERS
-from flopcast.pytorch.recorder import NeedsValues, Recorder, mapped, tensors_in
-from flopcast.pytorch.rules import shape_of
+from flopcast.pytorch.recorder import Recorder, mapped, tensors_in
+from flopcast.pytorch.rules import NeedsValues, shape_of
 
 # A larger tensor that no checkpoint holds becomes a parameter rather than text.
 _CONSTANT_ELEMENTS = 1 << 16

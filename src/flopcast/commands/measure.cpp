@@ -79,7 +79,7 @@ Document report(const Arguments& arguments, const std::string& folder) {
   Arguments calibrate = before, after = before;
   for (const std::string& table : tables) calibrate.add("files", table);
   calibrate.add("output", fit);
-  Document fitted = run_command("calibrate", calibrate);
+  const Document fitted = run_command("calibrate", calibrate);
   result.kernels = fitted.data.at("rows");
   after.add("calibration", fit);
   for (const std::string& file : after.texts("chip-file")) {
@@ -87,7 +87,11 @@ Document report(const Arguments& arguments, const std::string& folder) {
   }
   result.options += "--calibration " + fit;
 
-  std::vector<std::string> warnings = std::move(fitted.warnings);
+  std::vector<std::string> warnings;
+  for (const Value& row : fitted.data.at("errors").items()) {
+    warnings.push_back(
+        fmt::format("{} is left out: {}", row.at("id").text(), row.at("error").text()));
+  }
   for (const Row& row : rows_in(folder, "functions")) {
     const std::string name(row.text("function"));
     if (!std::filesystem::exists(fmt::format("{}/{}.hlo", folder, name))) {
