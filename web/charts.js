@@ -55,12 +55,13 @@ function scatter(spec, datasets) {
   };
 }
 
-// A few dear chips, or counts far from any plan, would squeeze the contenders together. The best of
-// each kind always stays.
+// A few dear chips, or counts far from any plan, would squeeze the contenders together. The first
+// series and the cheapest of each kind always stay.
 function contenders(series) {
   const cost = (one) => one.points[0].y, ranked = [...series].sort((a, b) => cost(a) - cost(b));
   const leadsItsKind = (one) => ranked.find((other) => other.group === one.group) === one;
-  const near = series.filter((one) => one.wins || leadsItsKind(one) || ranked.indexOf(one) < 8 || cost(one) < 2.5 * cost(ranked[0]));
+  const isCheap = (one) => ranked.indexOf(one) < 8 || cost(one) < 2.5 * cost(ranked[0]);
+  const near = series.filter((one, i) => i === 0 || one.wins || leadsItsKind(one) || isCheap(one));
   const xs = near.map((one) => one.points[0].x), least = Math.min(...xs) / 2, most = Math.max(...xs) * 2;
   return near.map((one) => ({...one, points: one.points.filter(({x}) => x >= least && x <= most)}));
 }
@@ -135,6 +136,9 @@ function rooflineChart(spec) {
   }));
   const keys = kernels.map((phase, i) => key(mark(phase.borderColor, phase.pointStyle, i > 0), phase.label));
   keys.push(key('Under the slope a kernel waits for memory; under the flat, for arithmetic'));
+  if (phases.some(({points}) => points.some(({x, y}) => y / x > 1.02 * ridge.y / ridge.x))) {
+    keys.push(key('Above the slope, its operands are still on chip'));
+  }
   return {config: scatter(spec, [roof, ...kernels]), keys};
 }
 
@@ -150,7 +154,7 @@ function barsChart(spec, figure) {
     const cell = cells.find((one) => one.textContent === label);
     cell?.querySelector('.mark')?.remove();
     cell?.prepend(mark(backgroundColor));
-    return cell ? [] : key(mark(backgroundColor), label);
+    return cell || label === 'free' ? [] : key(mark(backgroundColor), label);
   });
   const single = labels.length === 1;
   const length = {...numberScale(spec.yLabel, false), stacked: true};

@@ -33,7 +33,9 @@ REPORTS = {
 CHARTS = """[...document.querySelectorAll('figure[data-chart]')].map((figure) => {
   const canvas = figure.querySelector('canvas');
   const pixels = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data;
-  return {...JSON.parse(figure.dataset.chart), inked: pixels.filter(Boolean).length / pixels.length};
+  let marked = 0;
+  for (let alpha = 3; alpha < pixels.length; alpha += 4) marked += pixels[alpha] > 0;
+  return {...JSON.parse(figure.dataset.chart), inked: marked / (canvas.width * canvas.height)};
 })"""
 OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
 
@@ -225,9 +227,7 @@ def test_tiles_move_and_end_at_the_kernel_commands_times(page, site, flopcast):
     page.locator("#moment").fill("1")
     times = [chip["time_us"] for chip in flopcast(f"kernel matmul 512x4096x1024 {PAIR}")["chips"]]
     assert float(page.inner_text("#clock").split()[0]) == pytest.approx(max(times), abs=0.06)
-    assert "64 of 64 tiles done" in page.inner_text(
-        "#tpu-card"
-    )  # 1024 x 4096 in tiles of 256 x 256.
+    assert "64 of 64 tiles" in page.inner_text("#tpu-card")  # 1024 x 4096 in tiles of 256 x 256.
 
     page.click("#play")
     page.wait_for_function("() => document.getElementById('moment').value < 0.5")

@@ -38,7 +38,7 @@ function stateAt(plan, chip, seconds) {
   const rounds = plan.rounds * clamped((seconds - chip.startSeconds) / (chip.seconds - chip.startSeconds));
   const round = Math.floor(rounds), done = Math.min(plan.tasks, round * plan.workers);
   const begun = seconds > chip.startSeconds ? Math.min(plan.tasks, done + plan.workers) : 0;
-  return {done, begun, round: Math.min(plan.rounds, round + (begun > 0)), within: rounds - round};
+  return {done, begun, round: Math.min(plan.rounds, round + 1), within: rounds - round};
 }
 
 function surface(canvas) {
@@ -109,11 +109,12 @@ function draw() {
     drawMap(map, plan, state, colours);
     if (kind === 'tpu') {
       drawArray(closeUp, chip, colours);
-      right.textContent = `The weights: ${count(state.done)} of ${plural(plan.tasks, 'tile')} done`;
+      right.textContent = `Weights: ${count(state.done)} of ${plural(plan.tasks, 'tile')}`;
     } else {
       drawCores(closeUp, plan, state, colours);
-      left.textContent = `Its cores: ${count(state.begun - state.done)} of ${count(plan.workers)} busy`;
-      right.textContent = `The result: wave ${count(state.round)} of ${count(plan.rounds)}`;
+      left.textContent = state.begun === 0 ? 'Starting the kernel' :
+        `Cores: ${count(state.begun - state.done)} of ${count(plan.workers)} busy`;
+      right.textContent = `Result: wave ${count(state.round)} of ${count(plan.rounds)}`;
     }
     card.querySelector('output').textContent = seconds >= chip.seconds ? `done in ${chip.time}` : chip.time;
   }

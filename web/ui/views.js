@@ -13,7 +13,7 @@ const SIDES = '1 8 16 32 64 100 128 200 256 384 512 700 1024 1536 2048 3072 4096
 
 export function viewsFor({models, chips, providers, examples}) {
   const examplesOf = (ending) => Object.keys(examples).filter((name) => name.endsWith(ending));
-  const chipsOf = (kind) => chips.filter((chip) => chip.kind === kind).map(({id, name}) => [id, name]);
+  const chipsOf = (kind) => chips.filter((chip) => chip.kind === kind).map(({id, name}) => [id, name.replace(/^Google /, '')]);
   const model = source('model', 'Model', models, 'llama-3.1-70b', /\.json$/i);
   const market = [
     menu('term', 'Prices', [['', 'On demand'], ['spot', 'Spot'], ['flex', 'Flex'], ['1-year', 'One-year commitment'], ['3-year', 'Three-year commitment']]),

@@ -338,11 +338,17 @@ Chart memory_chart(const std::vector<const Profile*>& profiles) {
               .title = "Where a device's memory goes, at its fullest",
               .y_label = large ? "GiB" : "MiB",
               .series = {{"weights, state and inputs"}, {"intermediates and results"}}};
+  std::map<std::pair<Count, Count>, std::vector<std::string>> chips_by_need;
   for (const Profile* profile : profiles) {
-    const Bytes arguments(profile->memory.arguments), peak(profile->memory.peak);
-    const std::string& chip = profile->target.chip->id;
-    chart.series[0].points.push_back({.label = chip, .y = arguments / size});
-    chart.series[1].points.push_back({.label = chip, .y = (peak - arguments) / size});
+    chips_by_need[{profile->memory.peak, profile->memory.arguments}].push_back(
+        profile->target.chip->id);
+  }
+  for (const auto& [need, chips] : chips_by_need) {
+    const Bytes peak(need.first), arguments(need.second);
+    const std::string label =
+        chips.size() <= 2 ? join(chips) : fmt::format("{} and {} more", chips[0], chips.size() - 1);
+    chart.series[0].points.push_back({.label = label, .y = arguments / size});
+    chart.series[1].points.push_back({.label = label, .y = (peak - arguments) / size});
   }
   return chart;
 }
