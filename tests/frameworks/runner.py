@@ -24,7 +24,7 @@ def load(path):
 
 
 def run(text, *arrays, chip="cpu", precision="default", compare=False):
-    """The results of HLO or StableHLO text; with `compare`, also the format's part of the report."""
+    """The results of HLO or StableHLO text; with `compare`, also the format's report."""
     with tempfile.TemporaryDirectory() as folder:
         program, inputs, outputs = (Path(folder, name) for name in ("p.hlo", "in.npz", "out.npz"))
         program.write_text(text)

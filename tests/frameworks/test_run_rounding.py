@@ -118,7 +118,8 @@ def test_scaled_matmuls(precision, dtype, group, scales, layout):
     text = f"""HloModule m
     ENTRY e {{ a = f32[24,256] parameter(0)
       b = {layout} parameter(1)
-      ROOT c = f32[24,40] dot(a, b), lhs_contracting_dims={{1}}, rhs_contracting_dims={{{+by_row}}} }}"""
+      ROOT c = f32[24,40] dot(a, b), lhs_contracting_dims={{1}},
+        rhs_contracting_dims={{{+by_row}}} }}"""
     (got,) = run(text, a, b if by_row else b.T, chip="b200", precision=precision)
     wanted = quantised(a, dtype, group, scales) @ quantised(b, dtype, group, scales).T
     np.testing.assert_allclose(got, wanted, rtol=2**-8, atol=1e-4)  # The result is stored in bf16.

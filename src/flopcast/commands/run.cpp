@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "flopcast/catalog/offer_filter.hpp"
 #include "flopcast/commands/catalog_options.hpp"
+#include "flopcast/commands/market_options.hpp"
 #include "flopcast/compiler/compile.hpp"
 #include "flopcast/compiler/source.hpp"
 #include "flopcast/core/error.hpp"
@@ -61,12 +61,10 @@ std::vector<Arithmetic> arithmetics_from(const Arguments& arguments, const Platf
 
 std::optional<Offer> cheapest_offer(const Arguments& arguments, const Catalog& catalog,
                                     const Chip& chip) {
-  std::vector<Offer> offers = matching_offers(
-      catalog, {.providers = arguments.words("provider"),
-                .terms = {parse_term(arguments.text("term").value_or("on-demand"))}});
-  std::erase_if(offers, [&](const Offer& offer) { return offer.chip != chip.id; });
-  if (offers.empty()) return std::nullopt;
-  return *std::ranges::min_element(offers, {}, &Offer::price);
+  Market market = market_from(arguments);
+  market.chips = {chip.id};
+  const std::vector<Offer> offers = candidates(catalog, market).at(0).offers;
+  return offers.empty() ? std::nullopt : std::optional(offers[0]);
 }
 
 Document run(const Arguments& arguments) {
@@ -112,6 +110,8 @@ Document run(const Arguments& arguments) {
 
 Command run_program_command() {
   using enum Option::Kind;
+  std::vector<Option> renting = market_options();
+  std::erase_if(renting, [](const Option& option) { return option.name.starts_with("chip"); });
   return {
       "run", "Run a program in a chip's arithmetic: each format's error, time and cost",
       "flopcast run model.hlo --chip v6e --inputs inputs.npz --inputs weights.safetensors",
@@ -132,9 +132,8 @@ Command run_program_command() {
             {"stack", "NAME", "xla, torch-compile, torch-eager or tensorrt"},
             {"trips", "N", "Trips to forecast for each loop that depends on its data (default 1)"},
             {"no-compare", "", "Only compute the results: no fp64 run, and no forecast", flag},
-            {"repeat", "N", "Run each format N times, and report this machine's best time"},
-            {"provider", "NAME", "Price at these providers only", list},
-            {"term", "TERM", "on-demand (the default), spot, flex, 1-year or 3-year"}},
+            {"repeat", "N", "Run each format N times, and report this machine's best time"}},
+           renting,
            catalog_options()}),
       run};
 }

@@ -45,19 +45,19 @@ std::optional<Count> position_of(const StoredArray& array) {
   return stop == end && error == std::errc{} ? std::optional(number) : std::nullopt;
 }
 
-// A checkpoint may lack the prefix of the module around it, as GPT-2's lacks "transformer.".
+// A checkpoint may lack the names of the modules around it, as GPT-2's lacks "transformer.".
 void match_names(std::vector<Slot>& slots, const std::vector<StoredArray>& arrays) {
   std::map<std::string_view, const StoredArray*> named;
   for (const StoredArray& array : arrays) {
     if (position_of(array) || named.emplace(array.name, &array).second) continue;
     refuse("'{}' is in both {} and {}", printable(array.name), named[array.name]->file, array.file);
   }
-  for (const bool whole : {true, false}) {
+  for (int dropped = 0; dropped <= 2; ++dropped) {
     std::map<std::string_view, std::vector<Slot*>> wanted;
     for (Slot& slot : slots) {
-      const std::string_view name = slot.name;
-      if (slot.array == nullptr)
-        wanted[whole ? name : name.substr(name.find('.') + 1)].push_back(&slot);
+      std::string_view name = slot.name;
+      for (int i = 0; i < dropped; ++i) name.remove_prefix(name.find('.') + 1);
+      if (slot.array == nullptr) wanted[name].push_back(&slot);
     }
     for (const auto& [name, takers] : wanted) {
       if (takers.size() == 1 && named.contains(name))
@@ -118,7 +118,7 @@ Tensor load(const Slot& slot, Count devices) {
   if (stored == wanted) return given;
   if (storage_of(stored) == Storage::complex && storage_of(wanted) != Storage::complex)
     mismatch("is not complex");
-  Tally lost;
+  RangeTally lost;
   Tensor value = converted(given, wanted, &lost);
   if (lost.overflows > 0) mismatch("cannot hold its largest values");
   if (storage_of(wanted) == Storage::integer) {

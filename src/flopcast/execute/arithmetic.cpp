@@ -21,19 +21,19 @@ struct NarrowFormat {
 // Blocks of 128 with fp32 scales are DeepSeek-V3's; the MX and NVFP4 ones are their
 // specifications'.
 constexpr std::array<NarrowFormat, 7> narrow_formats{{
-    {"fp8", "E4M3", Format::fp8, {encoding::e4m3fn, 1, Scales::tensor, 128}},
-    {"e5m2", "E5M2", Format::fp8, {encoding::e5m2, 1, Scales::tensor, 128}},
-    {"e4m3fnuz", "E4M3 FNUZ", Format::fp8, {encoding::e4m3fnuz, 1, Scales::tensor, 128}},
+    {"fp8", "E4M3", Format::fp8, {encoding::e4m3fn, 1, ScaleSpan::tensor, 128}},
+    {"e5m2", "E5M2", Format::fp8, {encoding::e5m2, 1, ScaleSpan::tensor, 128}},
+    {"e4m3fnuz", "E4M3 FNUZ", Format::fp8, {encoding::e4m3fnuz, 1, ScaleSpan::tensor, 128}},
     {"mxfp8",
      "E4M3",
      Format::fp8,
-     {encoding::e4m3fn, 1, Scales::block, 32, ScaleFormat::power_of_two}},
-    {"int8", "int8", Format::int8, {encoding::int8, 1, Scales::channel, 32}},
-    {"fp4", "E2M1", Format::fp4, {encoding::e2m1, 1, Scales::block, 16, ScaleFormat::e4m3}},
+     {encoding::e4m3fn, 1, ScaleSpan::block, 32, ScaleFormat::power_of_two}},
+    {"int8", "int8", Format::int8, {encoding::int8, 1, ScaleSpan::channel, 32}},
+    {"fp4", "E2M1", Format::fp4, {encoding::e2m1, 1, ScaleSpan::block, 16, ScaleFormat::e4m3}},
     {"mxfp4",
      "E2M1",
      Format::fp4,
-     {encoding::e2m1, 1, Scales::block, 32, ScaleFormat::power_of_two}},
+     {encoding::e2m1, 1, ScaleSpan::block, 32, ScaleFormat::power_of_two}},
 }};
 
 constexpr std::pair<std::string_view, std::string_view> other_spellings[] = {
@@ -57,10 +57,10 @@ std::string_view describe(const Multiplier& multiplier) {
 std::string describe_scales(const Multiplier& multiplier) {
   constexpr std::array formats{"an fp32", "a power-of-two", "an E4M3"};
   switch (multiplier.scales) {
-    case Scales::none: return "unscaled";
-    case Scales::tensor: return "one scale a tensor";
-    case Scales::channel: return "a scale a row and a column";
-    case Scales::block: break;
+    case ScaleSpan::none: return "unscaled";
+    case ScaleSpan::tensor: return "one scale a tensor";
+    case ScaleSpan::channel: return "a scale a row and a column";
+    case ScaleSpan::block: break;
   }
   return fmt::format("{} scale every {}",
                      formats[static_cast<std::size_t>(multiplier.scale_format)], multiplier.block);
@@ -100,8 +100,8 @@ Arithmetic quantised(const NarrowFormat& narrow, std::string_view scales,
   const Chip& chip = platform.chip;
   Multiplier multiplier = narrow.usual;
   if (!scales.empty())
-    multiplier.scales = static_cast<Scales>(choose("scaling", scales, scale_names));
-  if (multiplier.scales != Scales::block) multiplier.scale_format = ScaleFormat::fp32;
+    multiplier.scales = static_cast<ScaleSpan>(choose("scaling", scales, scale_names));
+  if (multiplier.scales != ScaleSpan::block) multiplier.scale_format = ScaleFormat::fp32;
   Arithmetic result = sixteen_bits(platform, chip.has(Format::bf16) || !chip.has(Format::fp16));
   result.description = fmt::format("matmuls in {}, {}", narrow.label, describe_scales(multiplier));
   result.name = narrow.name;

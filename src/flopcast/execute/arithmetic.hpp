@@ -13,7 +13,7 @@
 namespace flopcast {
 
 // The elements that share a scale: all, those of one dot product, or a block of those.
-enum class Scales : std::uint8_t { none, tensor, channel, block };
+enum class ScaleSpan : std::uint8_t { none, tensor, channel, block };
 
 // power_of_two is the OCP's MX formats'; e4m3 is NVFP4's, under one fp32 scale for the tensor.
 enum class ScaleFormat : std::uint8_t { fp32, power_of_two, e4m3 };
@@ -21,7 +21,7 @@ enum class ScaleFormat : std::uint8_t { fp32, power_of_two, e4m3 };
 struct Multiplier {
   Encoding encoding = encoding::fp32;
   int pieces = 1;  // An operand is a sum of this many such numbers: 2 take 3 passes, and 3 take 6.
-  Scales scales = Scales::none;
+  ScaleSpan scales = ScaleSpan::none;
   Count block = 0;
   ScaleFormat scale_format = ScaleFormat::fp32;
 };

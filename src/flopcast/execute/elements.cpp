@@ -140,7 +140,7 @@ bool fits(const Encoding& narrow, const Encoding& wide) {
 }
 
 FLOPCAST_VECTORISED void round_values(const Encoding& format, Count n, const float* in, float* out,
-                                      Tally* tally, bool keep_extremes) {
+                                      RangeTally* tally, bool keep_extremes) {
   const Encoding local = format;
   const float extreme = keep_extremes ? 1e38F : infinity;
   // Halfway from the largest value to the one that would follow it.
@@ -160,7 +160,7 @@ FLOPCAST_VECTORISED void round_values(const Encoding& format, Count n, const flo
   if (tally != nullptr) tally->add(overflows, underflows);
 }
 
-void settle(ElementType type, Count n, std::byte* elements, Tally* tally) {
+void settle(ElementType type, Count n, std::byte* elements, RangeTally* tally) {
   float* floats = &as<float>(elements);
   if (type == f8e8m0fnu) {
     for (Count i = 0; i < n; ++i) floats[i] = exponent_value(exponent_bits(floats[i]));
@@ -179,7 +179,7 @@ void settle(ElementType type, Count n, std::byte* elements, Tally* tally) {
 }
 
 void convert(ElementType from, ElementType to, Count n, const std::byte* in, std::byte* out,
-             Tally* tally) {
+             RangeTally* tally) {
   const Count in_width = stored_bytes(from), out_width = stored_bytes(to);
   if (storage_of(from) == storage_of(to) && to != pred) {
     std::memcpy(out, in, n * in_width);
@@ -192,7 +192,7 @@ void convert(ElementType from, ElementType to, Count n, const std::byte* in, std
   settle(to, n, out, tally);
 }
 
-Tensor converted(const Tensor& tensor, ElementType type, Tally* tally) {
+Tensor converted(const Tensor& tensor, ElementType type, RangeTally* tally) {
   if (tensor.type == type) return tensor;
   if (type == f32 && storage_of(tensor.type) == Storage::single) {
     Tensor widened = tensor;
@@ -204,7 +204,7 @@ Tensor converted(const Tensor& tensor, ElementType type, Tally* tally) {
   });
 }
 
-Tensor stored_as(const Tensor& tensor, ElementType type, Tally* tally) {
+Tensor stored_as(const Tensor& tensor, ElementType type, RangeTally* tally) {
   if (type >= f32 || tensor.type == type) return converted(tensor, type, tally);
   return mapped(converted(tensor, f32), type, [&](Count n, const std::byte* in, std::byte* out) {
     round_values(encoding_of(type), n, &as<float>(in), &as<float>(out), tally, true);

@@ -19,7 +19,7 @@ struct Operation {
   bool total_order = false;
   int exponent_bits = 8, mantissa_bits = 23;  // Of reduce-precision.
   int random_bits = 32;                       // Of stochastic-convert.
-  Tally* tally = nullptr;
+  RangeTally* tally = nullptr;
 };
 
 using Operands3 = std::array<const std::byte*, 3>;

@@ -161,7 +161,7 @@ class Executable::Run {
     return replicated == (self.opcode == Opcode::replica_id) ? static_cast<double>(device) : 0;
   }
 
-  void store(Tensor& value, const Shape& shape, bool narrows_fp32, Tally& tally) const {
+  void store(Tensor& value, const Shape& shape, bool narrows_fp32, RangeTally& tally) const {
     for (std::size_t i = 0; i < value.parts.size(); ++i)
       store(value.parts[i], shape.parts[i], narrows_fp32, tally);
     const ElementType widest = narrows_fp32 ? ElementType::f64 : ElementType::bf16;
@@ -263,7 +263,7 @@ void Executable::prepare(Id id) {
   const Computation& computation = module.computations[id];
   Routine& routine = routines_[id];
   routine.schedule = schedule(computation, program_.steps[id]);
-  routine.tallies = std::make_unique<Tally[]>(computation.size());
+  routine.tallies = std::make_unique<RangeTally[]>(computation.size());
   for (const Action& action : routine.schedule.actions) {
     const Instruction& self = computation[action.members[0]];
     std::vector<Formula>& formulas = routine.formulas.emplace_back();

@@ -26,17 +26,17 @@ class Executable {
   std::vector<Tensor> run(const std::vector<Tensor>& arguments, const Watcher& watcher = {}) const;
 
   // Over all runs so far.
-  const Tally& tally(Id computation, Id instruction) const {
+  const RangeTally& tally(Id computation, Id instruction) const {
     return routines_[computation].tallies[instruction];
   }
 
  private:
   struct Routine {
-    Schedule schedule;
+    ActionList schedule;
     // By action: a loop's body or what an instruction applies, and a constant's value.
     std::vector<std::vector<Formula>> formulas;
     std::vector<Tensor> constants;
-    std::unique_ptr<Tally[]> tallies;
+    std::unique_ptr<RangeTally[]> tallies;
   };
   class Run;
 

@@ -36,7 +36,7 @@ void forecast(const FormatRequest& request, Count devices, FormatTrial& trial) {
   const Chip& chip = *request.target.chip;
   Target target = request.target;
   target.precision = trial.arithmetic.priced_as;
-  if (trial.arithmetic.multipliers[0].scales == Scales::block) target.scaling = Scaling::block;
+  if (trial.arithmetic.multipliers[0].scales == ScaleSpan::block) target.scaling = Scaling::block;
   trial.native = !target.precision || chip.has(*target.precision) || bits(*target.precision) == 32;
   trial.time = request.forecast(target);
   if (request.price) trial.cost = *request.price * trial.time.value * ratio(devices, chip.devices);

@@ -27,7 +27,11 @@ void check_types(const Computation& computation, const Instruction& self) {
     case Opcode::convert:
     case Opcode::is_finite:
     case Opcode::complex: break;
-    case Opcode::bitcast_convert: sound = self.shape.type != c128; break;
+    case Opcode::bitcast:
+    case Opcode::bitcast_convert:
+      sound = bits(self.shape.type) == bits(computation.operand_shape(self, 0).type) &&
+              self.shape.type != c128;
+      break;
     case Opcode::stochastic_convert: sound = last == Storage::integer; break;
     case Opcode::compare: sound = sound && result == Storage::integer; break;
     default:
@@ -90,7 +94,7 @@ Tensor constant_value(const Instruction& constant, const Arithmetic& arithmetic)
 
 Formula::Formula(const Computation& computation, const std::vector<Id>& inputs,
                  const std::vector<Id>& members, const std::vector<Id>& outputs,
-                 const Arithmetic& arithmetic, Tally* tallies) {
+                 const Arithmetic& arithmetic, RangeTally* tallies) {
   std::unordered_map<Id, std::size_t> place, reads;
   const auto held = [&](Id id) {
     const ElementType type = arithmetic.held(computation[id].shape.type);

@@ -17,7 +17,7 @@ class Formula {
   // has one for each instruction of the computation.
   Formula(const Computation& computation, const std::vector<Id>& inputs,
           const std::vector<Id>& members, const std::vector<Id>& outputs,
-          const Arithmetic& arithmetic, Tally* tallies);
+          const Arithmetic& arithmetic, RangeTally* tallies);
 
   // A computation on scalars. With `accumulates`, narrow floats are worked on in fp32.
   static Formula of(const Computation& computation, const Arithmetic& arithmetic, bool accumulates);

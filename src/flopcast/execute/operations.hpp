@@ -14,7 +14,7 @@ struct Call {
   std::vector<Tensor> operands;  // One that nothing else holds may be overwritten.
   const std::vector<Formula>& applied;
   const Arithmetic& arithmetic;
-  Tally& tally;
+  RangeTally& tally;
   bool in_attention = false;
 
   // Of the result, or of one of several.

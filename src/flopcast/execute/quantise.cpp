@@ -67,14 +67,15 @@ struct Groups {
 
 class Scaler {
  public:
-  Scaler(const Tensor& source, const Multiplier& multiplier, Tally& tally)
+  Scaler(const Tensor& source, const Multiplier& multiplier, RangeTally& tally)
       : result(allocate(ElementType::f32, source.dims)),
         multiplier_(multiplier),
         tally_(tally),
         in_(source.data<float>()),
         out_(result.data<float>()),
         size_(source.elements()) {
-    if (multiplier.scales != Scales::tensor && multiplier.scale_format != ScaleFormat::e4m3) return;
+    if (multiplier.scales != ScaleSpan::tensor && multiplier.scale_format != ScaleFormat::e4m3)
+      return;
     std::vector<float> largest(ceil_div(size_, elements_per_task));
     for_pieces(size_, elements_per_task, [&](Count first, Count n) {
       largest[first / elements_per_task] = largest_size(in_ + first, n);
@@ -133,35 +134,37 @@ class Scaler {
   }
 
   const Multiplier& multiplier_;
-  Tally& tally_;
+  RangeTally& tally_;
   const float* in_;
   float* out_;
   Count size_;
   float tensor_largest_ = 0;
 };
 
-Tensor scaled(const Tensor& operand, const Multiplier& multiplier, const Dims& axes, Tally& tally) {
+Tensor scaled(const Tensor& operand, const Multiplier& multiplier, const Dims& axes,
+              RangeTally& tally) {
   Dims order = memory_order(operand);
   auto start = std::ranges::search(order, axes).begin();
-  if (start == order.end() && multiplier.scales != Scales::tensor) {
+  if (start == order.end() && multiplier.scales != ScaleSpan::tensor) {
     order = concatenated({other_axes(operand.rank(), axes), axes});
     start = order.end() - std::ssize(axes);
   }
   const Tensor source = dense(transposed(operand, order));
   const Scaler scaler(source, multiplier, tally);
-  if (multiplier.scales == Scales::tensor) {
+  if (multiplier.scales == ScaleSpan::tensor) {
     scaler.whole();
   } else {
     Groups groups{.outer = Walk(operand, {order.begin(), start}).size(),
                   .length = Walk(operand, axes).size()};
     groups.inner = source.elements() / (groups.outer * groups.length);
-    groups.block = multiplier.scales == Scales::block ? multiplier.block : groups.length;
+    groups.block = multiplier.scales == ScaleSpan::block ? multiplier.block : groups.length;
     groups.inner == 1 ? scaler.rows(groups) : scaler.columns(groups);
   }
   return transposed(scaler.result, inverse(order));
 }
 
-std::vector<Tensor> split_up(const Tensor& operand, const Multiplier& multiplier, Tally& tally) {
+std::vector<Tensor> split_up(const Tensor& operand, const Multiplier& multiplier,
+                             RangeTally& tally) {
   const Dims order = memory_order(operand);
   const Tensor source = dense(transposed(operand, order));
   std::vector<Tensor> pieces(multiplier.pieces);
@@ -184,14 +187,14 @@ std::vector<Tensor> split_up(const Tensor& operand, const Multiplier& multiplier
 }  // namespace
 
 std::vector<Tensor> operand_pieces(const Tensor& operand, const Multiplier& multiplier,
-                                   const Dims& summed, const Dims& blocked, Tally& tally) {
+                                   const Dims& summed, const Dims& blocked, RangeTally& tally) {
   if (storage_of(operand.type) != Storage::single || operand.elements() == 0 ||
       fits(encoding_of(operand.type), multiplier.encoding)) {
     return {operand};
   }
-  if (multiplier.scales == Scales::none) return split_up(operand, multiplier, tally);
+  if (multiplier.scales == ScaleSpan::none) return split_up(operand, multiplier, tally);
   return {
-      scaled(operand, multiplier, multiplier.scales == Scales::block ? blocked : summed, tally)};
+      scaled(operand, multiplier, multiplier.scales == ScaleSpan::block ? blocked : summed, tally)};
 }
 
 }  // namespace flopcast

@@ -10,6 +10,6 @@ namespace flopcast {
 // multiplied by their scales again, which differs from scaling the sums only by fp32's rounding.
 // A channel's scale spans `summed`; blocks run along `blocked`.
 std::vector<Tensor> operand_pieces(const Tensor& operand, const Multiplier& multiplier,
-                                   const Dims& summed, const Dims& blocked, Tally& tally);
+                                   const Dims& summed, const Dims& blocked, RangeTally& tally);
 
 }  // namespace flopcast

@@ -44,7 +44,7 @@ class Reduction {
     }
   }
 
-  std::vector<Tensor> run(Tally& tally) {
+  std::vector<Tensor> run(RangeTally& tally) {
     const Count length = reduced_[0].size(), outputs = kept_[0].size();
     const bool by_row = length >= shortest_row && (reduced_[0].step() == 1 || outputs < 8);
     const Count piece = elements_per_task / (length + 1);

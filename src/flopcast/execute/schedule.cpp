@@ -33,7 +33,7 @@ class Scheduler {
     while (!loops_.empty()) close(loops_.begin());
   }
 
-  Schedule finish() {
+  ActionList finish() {
     make_ready(computation_.root);
     std::vector<bool> read_later(computation_.size());
     read_later[computation_.root] = true;
@@ -123,12 +123,12 @@ class Scheduler {
   std::vector<State> state_;
   std::vector<std::vector<Id>> users_;
   std::map<Dims, std::vector<Id>> loops_;  // Still open, by their size.
-  Schedule result_;
+  ActionList result_;
 };
 
 }  // namespace
 
-Schedule schedule(const Computation& computation, const std::vector<Step>& steps) {
+ActionList schedule(const Computation& computation, const std::vector<Step>& steps) {
   Scheduler scheduler(computation);
   for (const Step& step : steps) scheduler.add(step);
   return scheduler.finish();

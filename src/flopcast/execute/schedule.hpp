@@ -14,11 +14,11 @@ struct Action {
   const Step* step = nullptr;
 };
 
-struct Schedule {
+struct ActionList {
   std::vector<Action> actions;
   std::vector<bool> reaches_memory;  // By instruction: another step reads it, or it is the result.
 };
 
-Schedule schedule(const Computation& computation, const std::vector<Step>& steps);
+ActionList schedule(const Computation& computation, const std::vector<Step>& steps);
 
 }  // namespace flopcast
