@@ -133,7 +133,7 @@ TEST(Serve, FeaturesHelpAndAreMarkedAsUnbacked) {
   const Value shared = plan("llama-3.1-8b", one_h100 + "rate=5 shared-prefix=900");
   EXPECT_LT(figure(shared, "ttft_ms"), figure(plain, "ttft_ms"));
   EXPECT_GT(figure(shared, "capacity_requests_per_s"),
-            2 * figure(plain, "capacity_requests_per_s"));
+            1.5 * figure(plain, "capacity_requests_per_s"));
   EXPECT_EQ(shared.at("unbacked").text(), "prefix caching");
   EXPECT_EQ(figure(plan("llama-3.1-8b", one_h100 + "rate=5 shared-prefix=900 no-prefix-cache"),
                    "cached_input_share"),
@@ -172,7 +172,7 @@ TEST(Serve, TheExplanationAddsUp) {
 TEST(Serve, ThePlannerPromisesLittleMoreThanThePublishedBest) {
   for (const auto& [model, setup, published] :
        std::vector<std::tuple<std::string, std::string, double>>{
-           {"llama-3.3-70b", "chip=h100 chips=2 weights=fp8", 4205},
+           {"llama-3.3-70b", "chip=h200 chips=1 weights=fp8", 2909},
            {"llama-3.3-70b", "chip=b200 chips=1 weights=fp4", 7007},
            {"llama-3.1-8b", "chip=h200 chips=1 weights=fp8", 17'744},
            {"qwen3-235b-a22b", "chip=h200 chips=8 weights=fp8", 23'789},

@@ -16,7 +16,7 @@ namespace {
 Rules roomy() { return {.cache = {.capacity = Bytes(1e12), .per_token = Bytes(1)}}; }
 
 Stepping each_step(double seconds) {
-  return {[=](const Step&) { return Seconds(seconds); }};
+  return {[=](const EngineStep&) { return Seconds(seconds); }};
 }
 
 double mean_wait(const flopcast::Run& run) {
@@ -45,7 +45,7 @@ TEST(Scheduler, LittlesLawHoldsForTheBatch) {
   const Load load{.input = {100}, .output = named_lengths(50, "wide"), .rate = Hertz(40)};
   const auto requests = draw_requests(load, 5000);
   double sequence_seconds = 0, stays = 0;
-  const Stepping stepping{[](const Step& step) { return Seconds(0.01 + 1e-5 * step.tokens); },
+  const Stepping stepping{[](const EngineStep& step) { return Seconds(0.01 + 1e-5 * step.tokens); },
                           [&](const Stretch& s) {
                             sequence_seconds +=
                                 s.step.decodes * static_cast<double>(s.steps) * s.step_time.value();
@@ -61,8 +61,9 @@ TEST(Scheduler, ClosedClientsAlwaysHaveOneRequestEach) {
     const std::vector<Request> requests(800, {.input = 1024, .output = output});
     Rules rules = roomy();
     rules.step_tokens = 2048;
-    const flopcast::Run run = schedule(
-        rules, requests, 8, {[](const Step& step) { return Seconds(1e-3 + 1e-5 * step.tokens); }});
+    const flopcast::Run run =
+        schedule(rules, requests, 8,
+                 {[](const EngineStep& step) { return Seconds(1e-3 + 1e-5 * step.tokens); }});
     double stays = 0;
     for (const Served& served : run.served) stays += (served.finish - served.arrival).value();
     EXPECT_NEAR(stays / run.end.value(), 8, 0.1);
@@ -201,10 +202,23 @@ TEST(Trace, EveryLayoutGivesTheSameRequests) {
       "plain");
 }
 
+TEST(Trace, DatesMayBeSpeltAsSpreadsheetsDo) {
+  for (const auto& [first, second] : {std::pair{"12.01.2026 23:59:59", "13.01.2026 00:00:00.5"},
+                                      {"1/12/2026 11:59:59 PM", "1/13/2026 12:00:00.5 AM"},
+                                      {"01/02/2026 10:00", "01/02/2026 10:00:01.5"},
+                                      {"31 Jan 2026 23:59:59", "February 1, 2026 0:00:00.5"}}) {
+    expect_two_requests(fmt::format("time;input;output\n{};100;20\n{};300;40\n", first, second),
+                        "plain");
+  }
+}
+
 TEST(Trace, ABadLineIsReportedWithItsNumber) {
   EXPECT_REFUSED(parse_trace("time,input,output\n0,1,1\n1,many,1\n", "t"), "line 3");
   EXPECT_REFUSED(parse_trace("time,input,output\n0,1,1\n\n1,5,-1\n", "t"), "line 4");
-  EXPECT_REFUSED(parse_trace("time,input,output\n01/02/2026 10:00,1,1\n", "t"), "line 2");
+  EXPECT_REFUSED(
+      parse_trace("time,input,output\n01/02/2026 10:00,1,1\n02/02/2026 10:00,1,1\n", "t"),
+      "line 3: the dates could");
+  EXPECT_REFUSED(parse_trace("time,input,output\n2026-02-30 10:00,1,1\n", "t"), "line 2");
   EXPECT_REFUSED(parse_trace("time,input,output\n1767225600000,1,1\n", "t"), "--time-unit");
   EXPECT_REFUSED(
       parse_trace("{\"time\":0,\"input\":1,\"output\":1}\n{\"time\":1,\"input\":1}\n", "t"),

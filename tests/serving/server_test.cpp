@@ -25,7 +25,7 @@ Seconds decoding(const Server& server, double batch, double context = 1000) {
   return server.time(decode_step(server.rules(), batch, context));
 }
 
-Step prompt(double tokens) { return {tokens, tokens, 0, 0, tokens, tokens / 2, 1}; }
+EngineStep prompt(double tokens) { return {tokens, tokens, 0, 0, tokens, tokens / 2, 1}; }
 
 TEST(ServingMemory, TheEnginesOwnMemoryIsCounted) {
   const Architecture model = load_model("llama-3.1-8b");

@@ -207,9 +207,10 @@ std::pair<Server, bool> start_server(const Row& row, const Architecture& model, 
   return {server, fits};
 }
 
-Step only_step(const Server& server, const Load& load) {
+EngineStep only_step(const Server& server, const Load& load) {
   const Rules& rules = server.rules();
-  Step step = decode_step(rules, real(ceil_div(load.concurrency, rules.ranks)), load.input.mean);
+  EngineStep step =
+      decode_step(rules, real(ceil_div(load.concurrency, rules.ranks)), load.input.mean);
   step.group_tokens = real(load.concurrency);
   return step;
 }

@@ -11,7 +11,7 @@
 namespace flopcast {
 namespace {
 
-StepBreakdown breakdown(const Server& server, const Step& step, std::string title) {
+StepBreakdown breakdown(const Server& server, const EngineStep& step, std::string title) {
   const StepTime time = server.fit().time(step, server.work(step));
   return {std::move(title),
           {{"reading weights", time.weights},

@@ -20,8 +20,8 @@ double real(Count count) { return static_cast<double>(count); }
 
 struct Deployment {
   Offer offer;
-  std::vector<Fleet> fleets;  // One, or the prefill pool and the decode pool.
-  double cost = HUGE_VAL;     // In proportion to the cost of a token.
+  std::vector<ReplicaFleet> fleets;  // One, or the prefill pool and the decode pool.
+  double cost = HUGE_VAL;            // In proportion to the cost of a token.
 };
 
 struct ChipAnswer {
@@ -68,7 +68,8 @@ Ranged<Seconds> latency_range(Seconds usual, Seconds slow, const Confidence& con
   return {usual, confidence.range(usual).low, std::max(usual, slow)};
 }
 
-void add_pool(ServingPlan& plan, const Fleet& fleet, const ServingRequest& request, Count longest) {
+void add_pool(ServingPlan& plan, const ReplicaFleet& fleet, const ServingRequest& request,
+              Count longest) {
   ReplicaTrial& trial = *fleet.trial;
   const Server& server = trial.server();
   const Replica& replica = server.replica();
@@ -136,7 +137,7 @@ ServingPlan plan_of(const Deployment& deployment, const Chip& chip, const Servin
                     Count longest) {
   const Load& load = request.load;
   ServingPlan plan{.chip = &chip, .offer = deployment.offer};
-  for (const Fleet& fleet : deployment.fleets) add_pool(plan, fleet, request, longest);
+  for (const ReplicaFleet& fleet : deployment.fleets) add_pool(plan, fleet, request, longest);
   add_costs(plan, load, deployment.fleets.back().trial->confidence().power);
   if (plan.overloaded) {
     plan.ttft = plan.tpot = {};

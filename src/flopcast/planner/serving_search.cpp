@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "flopcast/core/show.hpp"
@@ -12,12 +13,17 @@ namespace flopcast {
 namespace {
 
 constexpr int fruitless_sizes = 2;     // Doublings tried after the screen's best size.
-constexpr int most_challengers = 5;    // Finalists simulated in a row without a gain.
+constexpr int most_challengers = 4;    // Finalists of one kind simulated in a row without a gain.
 constexpr double close_enough = 1.02;  // For the count of a large fleet.
 constexpr double most_spare = 32;      // Times the screen's count, before a replica is given up.
+constexpr double most_chunks = 16;     // Of a mean prompt, at a budget below the usual one.
 constexpr Count least_sequences = 8;
 
 double real(Count count) { return static_cast<double>(count); }
+
+// The screen flatters ranks that step together more than a single one, so each kind has its own
+// finalists.
+std::size_t kind_of(const ReplicaTrial& trial) { return trial.server().rules().ranks > 1 ? 1 : 0; }
 
 // The engine's own, and smaller ones: they stall decodes less and waste less of a compiled bucket.
 std::vector<Count> budgets_of(const Replica& replica, const ServingRequest& request,
@@ -31,7 +37,8 @@ std::vector<Count> budgets_of(const Replica& replica, const ServingRequest& requ
   }
   std::vector<Count> budgets{replica.step_tokens};
   for (const Count budget : {2048, 1024, 512}) {
-    if (budget < replica.step_tokens && (budget == 2048 || engine.smallest_bucket > 0))
+    const bool sensible = request.load.input.mean <= most_chunks * real(budget);
+    if (sensible && budget < replica.step_tokens && (budget == 2048 || engine.smallest_bucket > 0))
       budgets.push_back(budget);
   }
   return budgets;
@@ -185,16 +192,17 @@ std::vector<ServingSearch::Finalist> ServingSearch::screen(const Offer& offer, P
   return finalists;
 }
 
-std::optional<Fleet> ServingSearch::fleet_of(const Finalist& finalist, Count groups) {
+std::optional<ReplicaFleet> ServingSearch::fleet_of(const Finalist& finalist, Count groups) {
   const Count replicas = groups * finalist.group.replicas, chips = groups * finalist.group.chips;
   const Judgement& judgement = finalist.trial->judge(replicas);
   if (judgement.miss == Miss::none)
-    return Fleet{finalist.trial, replicas, chips, real(chips) / judgement.output_tokens_per_s};
+    return ReplicaFleet{finalist.trial, replicas, chips,
+                        real(chips) / judgement.output_tokens_per_s};
   if (miss_ == Miss::none) miss_ = judgement.miss;
   return std::nullopt;
 }
 
-std::optional<Fleet> ServingSearch::fewest(const Finalist& finalist, double ceiling) {
+std::optional<ReplicaFleet> ServingSearch::fewest(const Finalist& finalist, double ceiling) {
   const bool bounded = is_open(request_->load) && std::isfinite(ceiling);
   double most = std::min(most_spare * std::max(1.0, finalist.trial->fewest_replicas()),
                          ratio(chips_limit, finalist.group.chips));
@@ -206,47 +214,51 @@ std::optional<Fleet> ServingSearch::fewest(const Finalist& finalist, double ceil
   return groups ? fleet_of(finalist, *groups) : std::nullopt;
 }
 
-std::optional<Fleet> ServingSearch::best(const Offer& offer, Pool pool, std::optional<Count> chips,
-                                         double ceiling) {
-  std::optional<Fleet> found;
+std::optional<ReplicaFleet> ServingSearch::best(const Offer& offer, Pool pool,
+                                                std::optional<Count> chips, double ceiling) {
+  std::optional<ReplicaFleet> found;
   std::vector<Finalist> finalists;
   const auto simulate = [&] {
     std::ranges::stable_sort(
         finalists, {}, [](const Finalist& one) { return std::pair(one.least_cost, one.crowding); });
-    int challengers = 0;
+    std::array<int, 2> challengers{};
     for (const Finalist& finalist : finalists) {
       if (finalist.least_cost >= ceiling) break;
-      if (std::isfinite(ceiling) && ++challengers > most_challengers && !request_->exhaustive)
-        break;
+      const bool tired =
+          std::isfinite(ceiling) && ++challengers[kind_of(*finalist.trial)] > most_challengers;
+      if (tired && !request_->exhaustive) continue;
       if (chips && !nearest_)
         nearest_ = {finalist.trial, finalist.fewest_groups * finalist.group.replicas, *chips};
-      std::optional<Fleet> fleet;
+      std::optional<ReplicaFleet> fleet;
       do {
         fleet = chips ? fleet_of(finalist, finalist.fewest_groups) : fewest(finalist, ceiling);
       } while (fleet && fleet->chips_per_speed < ceiling &&
                !fleet->trial->confirm(fleet->replicas));
       if (!fleet || fleet->chips_per_speed >= ceiling) continue;
       found = fleet;
-      challengers = 0;
+      challengers = {};
       ceiling = fleet->chips_per_speed;
     }
     finalists.clear();
   };
-  std::pair least(HUGE_VAL, HUGE_VAL);
+  std::array<std::pair<double, double>, 2> least;
+  least.fill({HUGE_VAL, HUGE_VAL});
+  const auto least_cost = [&] { return std::min(least[0].first, least[1].first); };
   int fruitless = 0;
   for (const Count devices : sizes()) {
     if (is_open(request_->load) && ratio(devices, chip_->devices) >= ceiling) break;
-    fruitless += std::isfinite(least.first) ? 1 : 0;
+    fruitless += std::isfinite(least_cost()) ? 1 : 0;
     for (const Finalist& finalist : screen(offer, pool, devices, chips)) {
       finalists.push_back(finalist);
-      if (const std::pair merit(finalist.least_cost, finalist.crowding); merit < least) {
-        least = merit;
+      auto& best_of_kind = least[kind_of(*finalist.trial)];
+      if (const std::pair merit(finalist.least_cost, finalist.crowding); merit < best_of_kind) {
+        best_of_kind = merit;
         fruitless = 0;
       }
     }
     if (fruitless < fruitless_sizes || request_->exhaustive || chips) continue;
     simulate();
-    if (found || least.first >= ceiling) break;
+    if (found || least_cost() >= ceiling) break;
   }
   simulate();
   return found;

@@ -12,7 +12,7 @@
 namespace flopcast {
 
 // So many of one replica, in whole instances or slices.
-struct Fleet {
+struct ReplicaFleet {
   ReplicaTrial* trial = nullptr;
   Count replicas = 0, chips = 0;
   double chips_per_speed = 0;  // What is made least: chips over the tokens that they make.
@@ -36,11 +36,11 @@ class ServingSearch {
                 const Calibration& calibration, const LoadFacts& facts);
 
   // The best fleet on an offer, if it is better than `ceiling`. With `chips`, it has that many.
-  std::optional<Fleet> best(const Offer& offer, Pool pool, std::optional<Count> chips,
-                            double ceiling = HUGE_VAL);
+  std::optional<ReplicaFleet> best(const Offer& offer, Pool pool, std::optional<Count> chips,
+                                   double ceiling = HUGE_VAL);
 
   // On given chips, the fleet that came closest to the limits without holding them.
-  const std::optional<Fleet>& nearest_miss() const { return nearest_; }
+  const std::optional<ReplicaFleet>& nearest_miss() const { return nearest_; }
   std::string why_none() const;
 
   std::vector<Count> sizes() const;  // Of replica, in devices.
@@ -58,8 +58,8 @@ class ServingSearch {
   void add_trials(Replica replica, std::deque<ReplicaTrial>& trials);
   std::vector<Finalist> screen(const Offer& offer, Pool pool, Count devices,
                                std::optional<Count> chips);
-  std::optional<Fleet> fewest(const Finalist& finalist, double ceiling);
-  std::optional<Fleet> fleet_of(const Finalist& finalist, Count groups);
+  std::optional<ReplicaFleet> fewest(const Finalist& finalist, double ceiling);
+  std::optional<ReplicaFleet> fleet_of(const Finalist& finalist, Count groups);
 
   const ServingRequest* request_;
   const Chip* chip_;
@@ -73,7 +73,7 @@ class ServingSearch {
   Count largest_rentable_ = 0;
   bool divides_ = false, fits_ = false, screened_ = false;
   std::optional<Steady> quickest_;  // Of lone requests, at the slow end; each figure's best.
-  std::optional<Fleet> nearest_;
+  std::optional<ReplicaFleet> nearest_;
   Miss miss_ = Miss::none;
 };
 

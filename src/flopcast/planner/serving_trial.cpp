@@ -20,7 +20,8 @@ constexpr double late_requests_wanted = 20, fewest_requests = 500, turnovers = 4
 constexpr std::array run_lengths{0.25, 1.0, 4.0};
 constexpr double hopeless = 3;  // A pilot with this many times the late requests allowed is enough.
 
-constexpr Count most_traced = 50'000;  // Further replicas' shares of a trace are left out.
+constexpr Count trace_windows = 16;
+constexpr Count most_traced = 30'000;  // Further replicas' shares of a trace are left out.
 
 // Assumed errors, in log units, of what no published run has.
 constexpr double speculation_spread = 0.2, pools_spread = 0.15, hosts_spread = 0.15;
@@ -179,8 +180,9 @@ std::vector<Request> ReplicaTrial::drawn(Count count, Count replicas) const {
   return requests;
 }
 
-// Several replicas' shares are played one after another, far enough apart not to meet.
-std::vector<Request> ReplicaTrial::traced(Count replicas, Count shares) const {
+// Several replicas' shares are played one after another, far enough apart not to meet. Unless it
+// must be whole, a long share is stood for by windows spread over it.
+std::vector<Request> ReplicaTrial::traced(Count replicas, Count shares, bool whole) const {
   const Trace& trace = *load_.trace;
   const Rules& rules = server_.rules();
   const bool caches =
@@ -188,10 +190,15 @@ std::vector<Request> ReplicaTrial::traced(Count replicas, Count shares) const {
   const double room = std::min(rules.cache.capacity / rules.cache.per_token, 1e12);
   const Seconds period = 2 * trace.requests.back().arrival + unit::day;
   std::vector<Request> requests;
-  for (Count share = 0; share < shares; ++share) {
-    for (Request request :
-         share_of_trace(trace, static_cast<std::size_t>(share), static_cast<std::size_t>(replicas),
-                        caches ? std::llround(room) : 0)) {
+  const bool windows = !whole && own_requests(replicas) > most_traced;
+  const Count window =
+      std::max<Count>(most_traced / trace_windows / 2, std::llround(turnovers * resident()));
+  for (Count share = 0; share < (windows ? trace_windows : shares); ++share) {
+    const auto first =
+        static_cast<std::size_t>(windows ? share * load_.requests / trace_windows : share);
+    for (Request request : share_of_trace(trace, first, static_cast<std::size_t>(replicas),
+                                          caches ? std::llround(room) : 0,
+                                          windows ? static_cast<std::size_t>(window) : SIZE_MAX)) {
       request.arrival += real(share) * period;
       const bool served = request.input + request.output <= longest_;
       if (served && server_.replica().pool == Pool::prefill) request.output = 1;
@@ -212,7 +219,8 @@ ReplicaTrial::Sample ReplicaTrial::sample(Count replicas, RunLength length) cons
   Count lead = 0, trail = 0;
   if (load_.kind == LoadKind::trace) {
     sample.requests =
-        traced(replicas, std::clamp<Count>(most_traced / own_requests(replicas), 1, replicas));
+        traced(replicas, std::clamp<Count>(most_traced / own_requests(replicas), 1, replicas),
+               length == RunLength::longer);
   } else if (load_.kind == LoadKind::poisson) {
     const Seconds stay = screened_
                              ? slowdown() * (screened_->ttft + load_.output.mean * screened_->tpot)
@@ -241,7 +249,7 @@ Hertz ReplicaTrial::capacity(Count replicas) {
               count = lead + std::max(2 * lead, fewest_counted);
   std::vector<Request> requests;
   if (load_.trace) {
-    std::vector<Request> share = traced(replicas, 1);
+    std::vector<Request> share = traced(replicas, 1, false);
     std::erase_if(share, [&](const Request& one) { return one.input + one.output > longest_; });
     if (share.empty()) return Hertz(HUGE_VAL);
     constexpr std::size_t scatter = 1'000'003;  // A prime, so that all of the trace is sampled.

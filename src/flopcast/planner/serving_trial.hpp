@@ -83,7 +83,7 @@ class ReplicaTrial {
   double resident() const;  // The most requests that it decodes at once.
   Count own_requests(Count replicas) const;
   std::vector<Request> drawn(Count count, Count replicas) const;
-  std::vector<Request> traced(Count replicas, Count shares) const;
+  std::vector<Request> traced(Count replicas, Count shares, bool whole = true) const;
   Sample sample(Count replicas, RunLength length) const;
   std::optional<Miss> latency_miss(Count replicas, RunLength length) const;
   Judgement try_out(Count replicas);

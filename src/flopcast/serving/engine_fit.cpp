@@ -52,7 +52,7 @@ EngineFit::EngineFit(const Architecture& model, const Replica& replica,
   }
 }
 
-StepTime EngineFit::time(const Step& step, const StepWork& work) const {
+StepTime EngineFit::time(const EngineStep& step, const StepWork& work) const {
   using enum Part;
   const ServingFit& f = fit_;
   const auto part = [&](Part which) { return Seconds(work[which]); };
@@ -105,7 +105,7 @@ StepTime EngineFit::time(const Step& step, const StepWork& work) const {
 }
 
 // A kernel that takes longer than its work needs is moving padding and unpacking weights, not idle.
-Joules EngineFit::energy(const Step& step, const StepWork& work, const StepTime& time) const {
+Joules EngineFit::energy(const EngineStep& step, const StepWork& work, const StepTime& time) const {
   using enum Part;
   const Seconds needed(work[expert_floor] + work[cache_floor] + work[arithmetic_floor]);
   const Seconds wasted =

@@ -19,9 +19,9 @@ class EngineFit {
   EngineFit(const Architecture& model, const Replica& replica, const Calibration& calibration,
             std::vector<ServingScope>* read = nullptr);
 
-  StepTime time(const Step& step, const StepWork& work) const;
+  StepTime time(const EngineStep& step, const StepWork& work) const;
 
-  Joules energy(const Step& step, const StepWork& work,
+  Joules energy(const EngineStep& step, const StepWork& work,
                 const StepTime& time) const;  // Of one device.
   Watts idle_power() const { return power_.idle(); }
 

@@ -52,11 +52,11 @@ class PrefixCache {
 }  // namespace
 
 std::vector<Request> share_of_trace(const Trace& trace, std::size_t first, std::size_t stride,
-                                    Count capacity) {
+                                    Count capacity, std::size_t most) {
   PrefixCache cache(capacity, trace.block_tokens);
   std::vector<Request> share;
-  share.reserve(trace.requests.size() / stride + 1);
-  for (std::size_t i = first; i < trace.requests.size(); i += stride) {
+  share.reserve(std::min(most, trace.requests.size() / stride + 1));
+  for (std::size_t i = first; i < trace.requests.size() && share.size() < most; i += stride) {
     Request& request = share.emplace_back(trace.requests[i]);
     if (capacity == 0 || trace.block_starts.empty()) continue;
     const Count found = cache.serve({trace.blocks.data() + trace.block_starts[i],

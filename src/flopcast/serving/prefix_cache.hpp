@@ -8,9 +8,9 @@
 
 namespace flopcast {
 
-// Every `stride`th request from `first`, as one server with `capacity` tokens of cache sees them.
-// A capacity of zero turns the prefix cache off.
+// Up to `most` requests, every `stride`th from `first`, as one server with `capacity` tokens of
+// cache sees them. A capacity of zero turns the prefix cache off.
 std::vector<Request> share_of_trace(const Trace& trace, std::size_t first, std::size_t stride,
-                                    Count capacity);
+                                    Count capacity, std::size_t most = SIZE_MAX);
 
 }  // namespace flopcast

@@ -35,7 +35,8 @@ bool Rank::has_room_for(const Waiting& next) const {
   const Request& asked = requests_[next.request];
   const double future =
       real(steps_left_) * rules_->tokens_per_step + real(asked.output - next.generated);
-  const double tokens = real(asked.input + next.generated + 1) + rules_->output_reserve * future;
+  const double tokens = real(asked.input + next.generated + 1) + rules_->output_reserve * future +
+                        (rules_->prefilled ? rules_->tokens_per_step : 0);
   return used() + promised_ + fixed_room(next.request) + tokens * rules_->cache.per_token <=
          rules_->cache.capacity;
 }
@@ -97,7 +98,7 @@ void Rank::admit(Seconds now) {
       rules_->output_reserve * real(asked.output - next.generated) * rules_->cache.per_token;
 }
 
-void Rank::take_chunk(Count tokens, Step& step) {
+void Rank::take_chunk(Count tokens, EngineStep& step) {
   step.prompt_reach += real(tokens) * (real(prompt_->done) + real(tokens + 1) / 2);
   step.prompt_tokens += real(tokens);
   run_->prompt_tokens += tokens;
@@ -107,7 +108,7 @@ void Rank::take_chunk(Count tokens, Step& step) {
   prompt_.reset();
 }
 
-Step Rank::plan(Seconds now, bool admits) {
+EngineStep Rank::plan(Seconds now, bool admits) {
   while (used() > rules_->cache.capacity && decodes() + (prompt_ ? 1 : 0) > 1) {
     preempt_newest();
     admits = false;
@@ -115,7 +116,7 @@ Step Rank::plan(Seconds now, bool admits) {
   admits =
       admits && (rules_->continuous || running_.empty() || running_.front().first_step == clock_);
   const Count width = rules_->draft_tokens + 1;
-  Step step;
+  EngineStep step;
   for (Count budget = rules_->step_tokens - (rules_->mixes_phases ? decodes() * width : 0);
        budget > 0;) {
     if (!prompt_) {
@@ -127,7 +128,10 @@ Step Rank::plan(Seconds now, bool admits) {
       if (next.from_step > run_->steps || !(rules_->chunks_prompts || whole) || !has_room_for(next))
         break;
       admit(now);
-      if (!prompt_) continue;
+      if (!prompt_) {  // It came with its cache, and decodes at once.
+        budget -= width;
+        continue;
+      }
     }
     const Count left = prompt_->length - prompt_->done;
     const Count chunk = rules_->chunks_prompts ? std::min(left, budget) : left;

@@ -27,7 +27,7 @@ class Rank {
   }
 
   // Makes room, admits what it may, and returns this rank's part of the next step.
-  Step plan(Seconds now, bool admits);
+  EngineStep plan(Seconds now, bool admits);
 
   // How often a step of decodes alone can repeat before one finishes or the cache is full.
   Count repeats() const;
@@ -61,7 +61,7 @@ class Rank {
   bool has_room_for(const Waiting& next) const;
   void preempt_newest();
   void admit(Seconds now);
-  void take_chunk(Count tokens, Step& step);
+  void take_chunk(Count tokens, EngineStep& step);
   void start_decoding(std::size_t request, Count generated);
   void release(const Running& running);
   void finish(std::size_t request, Seconds now);

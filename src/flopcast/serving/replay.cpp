@@ -13,9 +13,10 @@ namespace {
 // A median is taken as the mean of the middle fifth, which moves smoothly with the parameters.
 constexpr double middle_from = 0.4, middle_to = 0.6;
 
-constexpr std::array step_fields{&Step::tokens,  &Step::group_tokens,  &Step::decodes,
-                                 &Step::context, &Step::prompt_tokens, &Step::prompt_reach,
-                                 &Step::samples};
+constexpr std::array step_fields{&EngineStep::tokens,        &EngineStep::group_tokens,
+                                 &EngineStep::decodes,       &EngineStep::context,
+                                 &EngineStep::prompt_tokens, &EngineStep::prompt_reach,
+                                 &EngineStep::samples};
 
 double real(Count count) { return static_cast<double>(count); }
 
@@ -123,7 +124,7 @@ std::vector<double> weigh_gaps(const std::vector<Stretch>& stretches,
 }
 
 // Steps of one kind are within an octave in size and context.
-auto kind_of(const Engine& engine, const Step& step) {
+auto kind_of(const Engine& engine, const EngineStep& step) {
   const auto octave = [](double size) { return std::ilogb(std::max(0.5, size - 0.5)); };
   return std::tuple(is_graph(engine, step), step.prompt_tokens > 0, octave(step.tokens),
                     octave(step.context * step.decodes / 1024));
@@ -222,7 +223,7 @@ Replay record(const Server& server, StepKernels* skewed, std::span<const Request
   return replay;
 }
 
-Replay record_step(const Server& server, StepKernels* skewed, const Step& step) {
+Replay record_step(const Server& server, StepKernels* skewed, const EngineStep& step) {
   Replay::Kind kind{.step = step, .duration = 1, .tpot = 1};
   price(kind, server, skewed);
   return {.kinds = {kind},

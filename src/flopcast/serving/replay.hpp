@@ -23,7 +23,7 @@ struct RunFigures {
 
 struct Replay {
   struct Kind {
-    Step step;
+    EngineStep step;
     StepWork work, per_skew;  // The second is the change for a doubling of the routing skew.
     double duration = 0, ttft = 0, next_step = 0, tpot = 0;  // How often it counts in each.
   };
@@ -39,6 +39,6 @@ struct Replay {
 // `skewed` prices the same replica with twice its routing skew; it is null without experts.
 Replay record(const Server& server, StepKernels* skewed, std::span<const Request> requests,
               Count clients, Reading reading);
-Replay record_step(const Server& server, StepKernels* skewed, const Step& step);
+Replay record_step(const Server& server, StepKernels* skewed, const EngineStep& step);
 
 }  // namespace flopcast

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t progress_requests = 1 << 17;
 
-void join_ranks(Step& all, const Step& rank) {
+void join_ranks(EngineStep& all, const EngineStep& rank) {
   all.group_tokens += rank.tokens;
   all.tokens = std::max(all.tokens, rank.tokens);
   all.samples = std::max(all.samples, rank.samples);
@@ -125,7 +125,7 @@ class Scheduler {
   }
 
   // Decode steps repeat until something happens, and are priced at their mean context.
-  Stretch stretch_of(const Step& step, Count most) const {
+  Stretch stretch_of(const EngineStep& step, Count most) const {
     constexpr Count priced_once = 8;
     Stretch stretch{step, 1, now_, stepping_.time(step)};
     stretch.steps = steps_until_arrival(stretch.step_time, most);
@@ -138,7 +138,7 @@ class Scheduler {
 
   void take_steps() {
     const Count aligned = aligned_step();
-    Step step;
+    EngineStep step;
     for (Rank& rank : ranks_) join_ranks(step, rank.plan(now_, aligned <= run_.steps));
     if (step.tokens == 0) {  // Nothing was planned ahead, so nothing holds the queue up.
       ++run_.steps;

@@ -12,7 +12,7 @@
 namespace flopcast {
 
 // One forward pass. Where ranks step together, each figure is that of the rank with the most.
-struct Step {
+struct EngineStep {
   double tokens = 0;                           // Prompt tokens, and those that the decodes verify.
   double group_tokens = 0;                     // The same, of all ranks.
   double decodes = 0, context = 0;             // Sequences, and their mean length.
@@ -65,7 +65,7 @@ struct Served {
 
 // Like steps in a row.
 struct Stretch {
-  Step step;
+  EngineStep step;
   Count steps = 1;
   Seconds start, step_time;
 };
@@ -80,7 +80,7 @@ struct Run {
 };
 
 struct Stepping {
-  std::function<Seconds(const Step&)> time;
+  std::function<Seconds(const EngineStep&)> time;
   std::function<void(const Stretch&)> observe;  // Optional.
 };
 

@@ -24,13 +24,17 @@ double prompts_together(const Rules& rules, double arriving) {
 }
 
 struct Prefill {
-  Step step;
+  EngineStep step;
   double steps = 1;  // For these prompts.
 };
 
-Prefill prefill_of(const Rules& rules, const Load& load, const Step& beside, double prompts) {
+Prefill prefill_of(const Rules& rules, const Load& load, const EngineStep& beside, double prompts) {
   const double input = uncached_input(load), ranks = real(rules.ranks);
-  const double own = std::max(1.0, prompts / ranks), tokens = own * input;
+  const double own = std::max(1.0, prompts / ranks);
+  // Ranks wait for the one with the longest prompts.
+  const double deviation = load.input.shape == Lengths::Shape::lognormal ? load.input.width : 0;
+  const double longest = 1 + deviation * std::sqrt(std::log(std::clamp(prompts, 1.0, ranks)) / own);
+  const double tokens = own * input * longest;
   const double room = std::max(1.0, real(rules.step_tokens) - beside.tokens);
   const double budget =
       rules.chunks_prompts ? room : std::max(1.0, std::floor(room / input)) * input;
@@ -82,7 +86,7 @@ Steady steady_state(const Server& server, const Load& load, double batch) {
   if (!rules.prefilled) {
     const double together = prompts_together(rules, arriving);
     const Prefill prefill =
-        prefill_of(rules, load, rules.mixes_phases ? state.decoding : Step{}, together);
+        prefill_of(rules, load, rules.mixes_phases ? state.decoding : EngineStep{}, together);
     const Seconds prefilling = server.time(prefill.step);
     const Seconds stall =
         rules.mixes_phases ? std::max(Seconds{}, prefilling - decoding) : prefilling;

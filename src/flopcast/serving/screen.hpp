@@ -12,7 +12,7 @@ struct Steady {
   double batch = 0;  // On each rank.
   Hertz rate;        // Requests of the whole replica.
   Seconds ttft, tpot;
-  Step decoding, prefilling;  // The two kinds of step that it alternates between.
+  EngineStep decoding, prefilling;  // The two kinds of step that it alternates between.
 };
 
 // The most sequences of the load's lengths that one rank keeps decoding.

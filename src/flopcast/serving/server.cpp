@@ -11,6 +11,24 @@ constexpr double network_efficiency = 0.9;  // Of the line rate, for transfers o
 
 double real(Count count) { return static_cast<double>(count); }
 
+// Power needs no more than an even sample of a long run's steps.
+struct StretchSample {
+  static constexpr std::size_t most = 6000, thinning = 3;  // Odd, since steps often alternate.
+
+  std::vector<Stretch> kept;
+  std::size_t seen = 0, stride = 1;
+  Seconds busy;
+
+  void add(const Stretch& stretch) {
+    busy += real(stretch.steps) * stretch.step_time;
+    if (seen++ % stride == 0) kept.push_back(stretch);
+    if (kept.size() < most) return;
+    for (std::size_t i = 0; i < most / thinning; ++i) kept[i] = kept[thinning * i];
+    kept.resize(most / thinning);
+    stride *= thinning;
+  }
+};
+
 Latencies latencies_of(std::vector<double>& seconds, double percentile) {
   if (seconds.empty()) return {};
   const auto count = static_cast<double>(seconds.size());
@@ -40,7 +58,7 @@ Server Server::with_limits(Count step_tokens, Count sequences) const {
 }
 
 // A prefill pool sends one step's caches while it computes the next.
-Seconds Server::time(const Step& step) const {
+Seconds Server::time(const EngineStep& step) const {
   const Seconds computing = fit_.time(step, work(step)).total;
   if (replica_.pool != Pool::prefill) return computing;
   return std::max(computing, cache_transfer(step.prompt_tokens));
@@ -54,7 +72,7 @@ Seconds Server::cache_transfer(double tokens) const {
 
 Run Server::run(std::span<const Request> requests, Count clients, double slowdown,
                 std::function<void(const Stretch&)> observe) const {
-  const auto slowed = [&](const Step& step) { return slowdown * time(step); };
+  const auto slowed = [&](const EngineStep& step) { return slowdown * time(step); };
   return schedule(rules_, requests, clients, {slowed, std::move(observe)});
 }
 
@@ -67,9 +85,9 @@ Seconds Server::ttft(const Request& request, const Served& served) const {
 
 Outcome Server::measure(std::span<const Request> requests, Count clients, std::size_t first,
                         std::size_t last, double percentile, double slowdown) const {
-  std::vector<Stretch> stretches;
+  StretchSample sample;
   const Run done =
-      run(requests, clients, slowdown, [&](const Stretch& s) { stretches.push_back(s); });
+      run(requests, clients, slowdown, [&](const Stretch& stretch) { sample.add(stretch); });
   const Seconds from = first == 0 ? Seconds{} : done.served[first].arrival;
   const Seconds to = last == requests.size() ? done.end : done.served[last].arrival;
   Outcome outcome{.requests = static_cast<Count>(last - first),
@@ -98,25 +116,20 @@ Outcome Server::measure(std::span<const Request> requests, Count clients, std::s
   outcome.output_tokens_per_s = output / outcome.duration.value();
   outcome.mean_batch = decoding / outcome.duration;
 
-  // Power needs no more than a sample of a long run's steps.
-  constexpr std::size_t most_priced = 4096;
-  const std::size_t stride = stretches.size() / most_priced | 1U;
   Joules above_idle;
-  Seconds sampled, busy;
-  for (std::size_t i = 0; i < stretches.size(); ++i) {
-    const auto& [step, steps, start, step_time] = stretches[i];
-    const Seconds inside = std::min(to, start + real(steps) * step_time) - std::max(from, start);
+  Seconds sampled;
+  for (const auto& [step, steps, start, step_time] : sample.kept) {
+    const Seconds length = real(steps) * step_time,
+                  inside = std::min(to, start + length) - std::max(from, start);
+    sampled += length;
     if (inside <= Seconds{}) continue;
-    busy += inside;
-    if (i % stride != 0) continue;
     const StepWork kernels = work(step);
     const StepTime taken = fit_.time(step, kernels);
     above_idle += inside * (fit_.energy(step, kernels, taken) / taken.total - fit_.idle_power());
-    sampled += inside;
   }
-  const Watts working = sampled > Seconds{} ? above_idle / sampled : Watts{};
-  outcome.power =
-      real(replica_.chip->devices) * (fit_.idle_power() + busy / outcome.duration * working);
+  const Watts working =
+      sampled > Seconds{} ? sample.busy / sampled * above_idle / outcome.duration : Watts{};
+  outcome.power = real(replica_.chip->devices) * (fit_.idle_power() + working);
   return outcome;
 }
 
@@ -131,7 +144,7 @@ Seconds tpot_of(const Request& request, const Served& served) {
   return (served.finish - served.first_token) / std::max(1, request.output - 1);
 }
 
-Step decode_step(const Rules& rules, double decodes, double context) {
+EngineStep decode_step(const Rules& rules, double decodes, double context) {
   const double tokens = decodes * real(rules.draft_tokens + 1);
   return {tokens, tokens * real(rules.ranks), decodes, context, 0, 0, decodes};
 }

@@ -24,8 +24,8 @@ class Server {
   const Rules& rules() const { return rules_; }
   Rules& rules() { return rules_; }
 
-  StepWork work(const Step& step) const { return kernels_->work(step); }
-  Seconds time(const Step& step) const;
+  StepWork work(const EngineStep& step) const { return kernels_->work(step); }
+  Seconds time(const EngineStep& step) const;
 
   // Moving one prompt's cache to a decode pool, each device sending its own share.
   Seconds cache_transfer(double tokens) const;
@@ -56,6 +56,6 @@ double quantile(std::vector<double>& values, double share);
 // Decode time over tokens, stalls included; zero for an answer of one token.
 Seconds tpot_of(const Request& request, const Served& served);
 
-Step decode_step(const Rules& rules, double decodes, double context);
+EngineStep decode_step(const Rules& rules, double decodes, double context);
 
 }  // namespace flopcast

@@ -102,13 +102,13 @@ Sequences prompts_of(Count tokens, Count reach) {
 
 }  // namespace
 
-bool is_graph(const Engine& engine, const Step& step) {
+bool is_graph(const Engine& engine, const EngineStep& step) {
   return engine.graph_tokens == 0 || (step.tokens <= real(engine.graph_tokens) &&
                                       (engine.graphs_prompts || step.prompt_tokens == 0));
 }
 
 // vLLM captures graphs for 1, 2 and 4 tokens, then eights to 256, then sixteens.
-double padded_tokens(const Engine& engine, const Step& step, double tokens) {
+double padded_tokens(const Engine& engine, const EngineStep& step, double tokens) {
   if (engine.smallest_bucket > 0) return bucket(tokens, engine.smallest_bucket);
   if (engine.graph_tokens == 0 || !is_graph(engine, step)) return tokens;
   if (tokens <= 8) return bucket(tokens, 1);
@@ -220,7 +220,7 @@ void StepKernels::add_plane(StepWork& total, Table table, double size, double le
 
 // Experts get the tokens of all attention ranks. Padding is routed like any token, but being all
 // alike it touches few experts.
-void StepKernels::add_experts(StepWork& total, const Step& step, double padded) {
+void StepKernels::add_experts(StepWork& total, const EngineStep& step, double padded) {
   const ReplicaLayout& layout = replica_.layout;
   const Engine& engine = *replica_.engine;
   const double mean = engine.routes_padding ? padded
@@ -239,7 +239,7 @@ void StepKernels::add_experts(StepWork& total, const Step& step, double padded) 
   total.add(experts, 1);
 }
 
-StepWork StepKernels::work(const Step& step) {
+StepWork StepKernels::work(const EngineStep& step) {
   const Engine& engine = *replica_.engine;
   const double tokens = padded_tokens(engine, step, step.tokens);
   const double drafts = real(replica_.speculation.draft_tokens);

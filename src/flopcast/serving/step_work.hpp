@@ -51,8 +51,8 @@ struct StepWork {
 };
 
 // The sizes that a step is really run at: those of its graph, or of its compiled bucket.
-double padded_tokens(const Engine& engine, const Step& step, double tokens);
-bool is_graph(const Engine& engine, const Step& step);
+double padded_tokens(const Engine& engine, const EngineStep& step, double tokens);
+bool is_graph(const Engine& engine, const EngineStep& step);
 
 // Not safe to share between threads. The model must outlive it.
 class StepKernels {
@@ -60,7 +60,7 @@ class StepKernels {
   StepKernels(const Architecture& model, const Replica& replica, const Calibration& calibration,
               double routing_skew);
 
-  StepWork work(const Step& step);
+  StepWork work(const EngineStep& step);
   const Machine& machine() const { return machine_; }
 
  private:
@@ -75,7 +75,7 @@ class StepKernels {
 
   void add_line(StepWork& total, Table table, double size, double times = 1);
   void add_plane(StepWork& total, Table table, double size, double length);
-  void add_experts(StepWork& total, const Step& step, double padded);
+  void add_experts(StepWork& total, const EngineStep& step, double padded);
   const StepWork& node(Table table, std::size_t slot, Count size, Count length);
   StepWork price(Table table, Count size, Count length) const;
   void add_ops(StepWork& total, Ops ops, double copies, Table table) const;

@@ -1,7 +1,6 @@
 #include "flopcast/serving/trace.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <numeric>
 
@@ -12,6 +11,7 @@
 #include "flopcast/core/text.hpp"
 #include "flopcast/core/value.hpp"
 #include "flopcast/core/work_loop.hpp"
+#include "flopcast/serving/timestamp.hpp"
 
 namespace flopcast {
 namespace {
@@ -29,66 +29,6 @@ const Names output_names{"output_tokens",    "output",          "output_length",
 
 constexpr Count progress_lines = 1 << 16;
 constexpr double latest_unix_time = 1e11;  // Beyond it, a time since 1970 is not in seconds.
-
-// Reads the fields of "2023-11-16 18:17:03.9799600" or "2024-05-10T00:00:00.009+00:00" in turn.
-struct DateReader {
-  std::string_view rest;
-  bool good = true;
-
-  int digits(std::size_t count, int most) {
-    int number = 0;
-    good = good && rest.size() >= count;
-    for (std::size_t i = 0; good && i < count; ++i) {
-      good = rest[i] >= '0' && rest[i] <= '9';
-      number = number * 10 + (rest[i] - '0');
-    }
-    good = good && number <= most;
-    if (good) rest.remove_prefix(count);
-    return number;
-  }
-  bool take(std::string_view any_of) {
-    const bool found = !rest.empty() && any_of.find(rest.front()) != std::string_view::npos;
-    if (found) rest.remove_prefix(1);
-    return found;
-  }
-  int after(std::string_view separators, int most) {
-    good = good && take(separators);
-    return digits(2, most);
-  }
-  double fraction() {
-    double value = 0, place = 0.1;
-    if (!take(".,")) return 0;
-    for (; !rest.empty() && rest.front() >= '0' && rest.front() <= '9'; place /= 10) {
-      value += place * digits(1, 9);
-    }
-    return value;
-  }
-  int zone_offset() {
-    take(" ");
-    if (rest == "UTC" || rest == "Z") rest = {};
-    const int sign = rest.starts_with('-') ? -1 : 1;
-    if (!take("+-")) return 0;
-    const int hours = digits(2, 14);
-    take(":");
-    return sign * (3600 * hours + (rest.empty() ? 0 : 60 * digits(2, 59)));
-  }
-};
-
-std::optional<double> unix_time(std::string_view text) {
-  if (text.size() < 16 || (text[4] != '-' && text[4] != '/')) return std::nullopt;
-  DateReader in{text};
-  const std::chrono::year_month_day date{
-      std::chrono::year(in.digits(4, 9999)),
-      std::chrono::month(static_cast<unsigned>(in.after("-/", 12))),
-      std::chrono::day(static_cast<unsigned>(in.after("-/", 31)))};
-  const int hour = in.after("T ", 23), minute = in.after(":", 59);
-  const int second = in.take(":") ? in.digits(2, 60) : 0;
-  const double fraction = in.fraction();
-  const int offset = in.zone_offset();
-  if (!in.good || !in.rest.empty() || !date.ok()) return std::nullopt;
-  const auto days = static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count());
-  return days * 86400 + (hour * 3600 + minute * 60 + second - offset) + fraction;
-}
 
 // The three columns, or keys, that matter.
 struct Columns {
@@ -126,12 +66,22 @@ Columns columns_of(const Names& names, const std::string& where, std::optional<S
   return columns;
 }
 
+// What reading the month first adds to the times, from one request on.
+struct Shift {
+  std::size_t from = 0;
+  Count line = 0;
+  double seconds = 0;
+};
+
 class TraceBuilder {
  public:
   explicit TraceBuilder(const std::string& origin) : trace_{.origin = origin} {}
 
   // Whether the request is kept.
-  bool add(Count line, Seconds time, bool dated, Count input, Count output) {
+  bool add(Count line, Seconds time, const std::optional<Timestamp>& date, Count input,
+           Count output) {
+    const bool dated = date.has_value();
+    if (dated) time = note_date(line, *date, input > 0 && output > 0);
     if (std::max(input, output) > length_limit) {
       refuse("{}, line {}: {} tokens is more than the limit of 100 million", trace_.origin, line,
              std::max(input, output));
@@ -160,8 +110,14 @@ class TraceBuilder {
   void add_blocks(const std::vector<Value>& ids, const std::string& where) {
     trace_.block_starts.resize(trace_.requests.size(), trace_.blocks.size());
     for (const Value& id : ids) {
-      if (id.kind() != Value::Kind::integer) refuse("{}: hash_ids must be whole numbers", where);
-      trace_.blocks.push_back(static_cast<std::uint64_t>(id.integer()));
+      const auto number = id.is_number()                   ? id.number()
+                          : id.kind() == Value::Kind::text ? to_number(id.text())
+                                                           : std::nullopt;
+      if (!number && id.kind() != Value::Kind::text)
+        refuse("{}: hash_ids must be numbers or text", where);
+      const bool small = number && std::abs(*number) < 0x1p53;
+      trace_.blocks.push_back(small ? std::hash<double>()(*number)
+                                    : std::hash<std::string>()(to_json(id, false)));
     }
   }
 
@@ -169,6 +125,7 @@ class TraceBuilder {
     if (trace_.requests.empty())
       refuse("{}: there is no request with an input and an output", trace_.origin);
     trace_.layout = layout;
+    settle_dates();
     if (!trace_.block_starts.empty())
       trace_.block_starts.resize(trace_.requests.size() + 1, trace_.blocks.size());
     const auto earlier = [](const Request& a, const Request& b) { return a.arrival < b.arrival; };
@@ -179,6 +136,36 @@ class TraceBuilder {
   }
 
  private:
+  // Dates are read day first, with the other reading kept as a difference until one proves wrong.
+  Seconds note_date(Count line, const Timestamp& date, bool kept) {
+    day_first_ = day_first_ && date.day_first;
+    month_first_ = month_first_ && date.month_first;
+    if (!day_first_ && !month_first_) {
+      refuse(
+          "{}, line {}: some dates have the day first and some the month; write all as 2026-01-31",
+          trace_.origin, line);
+    }
+    const double time = date.day_first.value_or(date.month_first.value_or(0));
+    const double shift = std::round(date.month_first.value_or(time) - time);
+    if (kept && (shifts_.empty() || shifts_.back().seconds != shift))
+      shifts_.push_back({trace_.requests.size(), line, shift});
+    return Seconds(time);
+  }
+
+  // Within one day the order does not matter, since only the gaps between requests do.
+  void settle_dates() {
+    if (day_first_ && month_first_ && shifts_.size() > 1) {
+      refuse(
+          "{}, line {}: the dates could have the day or the month first; write them as 2026-01-31",
+          trace_.origin, shifts_[1].line);
+    }
+    for (std::size_t i = 0; !day_first_ && i < shifts_.size(); ++i) {
+      const std::size_t end = i + 1 < shifts_.size() ? shifts_[i + 1].from : trace_.requests.size();
+      for (std::size_t r = shifts_[i].from; r < end; ++r)
+        trace_.requests[r].arrival += Seconds(shifts_[i].seconds);
+    }
+  }
+
   // Logs are often written as requests finish.
   void sort() {
     const Trace logged = trace_;
@@ -200,6 +187,8 @@ class TraceBuilder {
 
   Trace trace_;
   std::optional<bool> dated_;
+  bool day_first_ = true, month_first_ = true;
+  std::vector<Shift> shifts_;
 };
 
 constexpr std::string_view bad_time =
@@ -224,11 +213,11 @@ Trace parse_rows(std::string_view text, const std::string& origin,
         row.refuse_cell(names[column], "is empty; fill it in or remove the line");
     }
     const std::string& cell = row.cells[columns->time];
-    const auto date = unix_time(cell);
+    const auto date = parse_timestamp(cell);
     if (!date && cell.find_first_of(":/") != std::string::npos)
       row.refuse_cell(names[columns->time], bad_time);
-    builder.add(row.line, date ? Seconds(*date) : *row.number(columns->time) * columns->unit,
-                date.has_value(), *row.count(columns->input, 0), *row.count(columns->output, 0));
+    builder.add(row.line, date ? Seconds{} : *row.number(columns->time) * columns->unit, date,
+                *row.count(columns->input, 0), *row.count(columns->output, 0));
   });
   return std::move(builder).finish(columns ? columns->layout : "");
 }
@@ -265,13 +254,13 @@ Trace parse_lines(std::string_view text, const std::string& origin,
     }
     const Value& time = record.items()[columns.time];
     const std::string_view spelt = time.kind() == Value::Kind::text ? trim(time.text()) : "";
-    const auto date = unix_time(spelt);
+    const auto date = parse_timestamp(spelt);
     const auto number = time.is_number() ? time.number() : to_number(spelt);
     if (!date && !(number && std::isfinite(*number))) {
       refuse("{}: {} {:.40} {}", where, keys[columns.time], to_json(time, false), bad_time);
     }
-    const bool kept = builder.add(line, date ? Seconds(*date) : *number * columns.unit,
-                                  date.has_value(), tokens_in(record, columns.input, where),
+    const bool kept = builder.add(line, date ? Seconds{} : *number * columns.unit, date,
+                                  tokens_in(record, columns.input, where),
                                   tokens_in(record, columns.output, where));
     const Value* blocks = record.find("hash_ids");
     if (kept && blocks != nullptr) builder.add_blocks(blocks->items(), where);
