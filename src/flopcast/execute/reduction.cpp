@@ -23,7 +23,7 @@ FLOPCAST_VECTORISED float largest_of(const float* values, Count n, float largest
 #pragma omp simd reduction(max : largest) reduction(| : unordered)
   for (Count i = 0; i < n; ++i) {
     largest = values[i] > largest ? values[i] : largest;
-    unordered |= values[i] != values[i];
+    unordered |= std::isnan(values[i]) ? 1 : 0;
   }
   return unordered != 0 ? encoding::nan : largest;
 }
