@@ -308,7 +308,8 @@ std::string sources_card(const Writer& writer, const Sources& sources) {
   std::string html =
       "<p>Every figure above is a forecast: a simulation, fitted to published measurements. Its "
       "80% range comes from its errors on measurements that the fit had not seen, which "
-      "<code>flopcast validate</code> lists. <code>flopcast chips NAME</code> gives the source of "
+      "<code>flopcast validate</code> lists, and is widened where nothing was measured. "
+      "<code>flopcast chips NAME</code> gives the source of "
       "every figure of a chip.</p>";
   for (const Grid* grid : {&sources.prices, &sources.chips}) {
     if (grid->rows.empty()) continue;
