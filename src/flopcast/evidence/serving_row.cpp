@@ -82,10 +82,7 @@ Precision precision_of(const Row& row, const Architecture& model, const Chip& ch
     precision.scaling = Scaling::block;
   }
   // Published fp4 checkpoints keep most of latent attention in 8 or 16 bits.
-  const auto latent = [](const Layer& layer) {
-    return std::holds_alternative<LatentAttention>(layer.mixer);
-  };
-  if (precision.weights == Format::fp4 && std::ranges::any_of(model.layers, latent)) {
+  if (precision.weights == Format::fp4 && layers_with<LatentAttention>(model) > 0) {
     precision.weights = Format::fp8;
     precision.activations = chip.has(Format::fp8) ? Format::fp8 : precision.base;
     precision.scales = {};

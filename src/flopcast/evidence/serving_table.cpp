@@ -46,12 +46,9 @@ TableKind serving_table() {
   return {.name = "serving",
           .family = "serving",
           .columns = {"engine", "chip", "chips", "model", "input_tokens", "load"},
-          .figures = {{"output_tokens_per_s", 0.05},
-                      {"ttft_ms", 0.15},
-                      {"tpot_ms", 0.05},
-                      {"watts_per_chip", 0.05}},
+          .figures = {{"output_tokens_per_s", 0.035}, {"ttft_ms", 0.12}, {"tpot_ms", 0.035}, {"watts_per_chip", 0.04}},
           .level = Level::end_to_end,
-          .rows_per_group = 8,
+          .rows_per_group = 10,
           .rounds = 3,
           .prepare = prepare};
 }

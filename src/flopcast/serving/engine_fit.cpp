@@ -42,9 +42,12 @@ EngineFit::EngineFit(const Architecture& model, const Replica& replica,
   older_kernels_ = std::pow(fit_.yearly_kernel_gain, years);
   older_experts_ = std::pow(fit_.yearly_expert_gain, years);
   older_exchanges_ = std::pow(fit_.yearly_exchange_gain, years);
-  for (const Layer& layer : model.layers) {
-    if (layer.experts.count > 0) expert_layers_ += static_cast<double>(layer.count);
-  }
+  const auto layers = static_cast<double>(depth(model)), latent = static_cast<double>(layers_with<LatentAttention>(model));
+  double routed = 0;
+  for (const Layer& layer : model.layers) routed += layer.experts.count > 0 ? static_cast<double>(layer.count) : 0;
+  layer_starts_ = (routed * fit_.routing_us + layers * fit_.block_scale_us) * unit::us;
+  eager_layers_ = (routed * fit_.eager_experts_us + latent * fit_.eager_latent_us) * unit::us;
+  request_ = fit_.request_ms * unit::ms + (layers + routed + latent) * fit_.delivery_block_us * unit::us;
   if (pads_experts(model, replica)) {
     const Bytes all(bytes_of(count_parameters(model).routed, replica.precision.expert_weights));
     const double chips = ratio(replica.layout.tp * replica.layout.dp, replica.chip->devices);
@@ -80,7 +83,7 @@ StepTime EngineFit::time(const EngineStep& step, const StepWork& work) const {
   t.exchanges = older_exchanges_ * (f.exchange_start_slowdown * part(exchange_starts) +
                                     f.exchange_slowdown * part(exchanges));
   t.starts = f.start_slowdown * older_kernels_ *
-             (started_share * part(starts) + expert_layers_ * f.routing_us * unit::us);
+             (started_share * part(starts) + layer_starts_);
 
   // A compiler that owns the scratchpad fetches the next weights while the device waits.
   if (f.prefetch > 0) {
@@ -97,8 +100,8 @@ StepTime EngineFit::time(const EngineStep& step, const StepWork& work) const {
 
   Seconds issued = t.device;
   if (!is_graph(*engine_, step)) {
-    const double eager_us = work[kernels] * f.eager_kernel_us + expert_layers_ * f.eager_experts_us;
-    issued = paced_by_host(t.device, f.host_slowdown * eager_us / stages_ * unit::us);
+    const Seconds issuing = work[kernels] * f.eager_kernel_us * unit::us + eager_layers_;
+ issued = paced_by_host(t.device, f.host_slowdown * issuing / stages_);
   }
   t.total = issued + (f.step_us + step.samples * f.sequence_us) * unit::us;
   return t;
@@ -121,7 +124,7 @@ Joules EngineFit::energy(const EngineStep& step, const StepWork& work, const Ste
 }
 
 Seconds EngineFit::first_token_lag(double input, Seconds next_step) const {
-  return fit_.request_ms * unit::ms + input * fit_.input_token_us * unit::us +
+  return request_ + input * fit_.input_token_us * unit::us +
          fit_.delivery_steps * next_step;
 }
 

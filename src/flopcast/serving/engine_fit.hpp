@@ -35,9 +35,9 @@ class EngineFit {
   const Engine* engine_;
   ServingFit fit_;
   PowerModel power_;
-  double stages_, expert_layers_ = 0;
+  double stages_;
   double older_kernels_ = 1, older_experts_ = 1, older_exchanges_ = 1;
-  Seconds padded_experts_;
+  Seconds padded_experts_, layer_starts_, eager_layers_, request_;
 };
 
 }  // namespace flopcast

@@ -31,6 +31,13 @@ bool can_serve(const Architecture& model, const ReplicaLayout& layout);
 std::vector<ReplicaLayout> layouts_of(const Architecture& model, const Chip& chip,
                                       const Engine& engine, Count devices);
 
+template <class Kind>
+Count layers_with(const Architecture& model) {
+  Count layers = 0;
+  for (const Layer& layer : model.layers) layers += std::holds_alternative<Kind>(layer.mixer) ? layer.count : 0;
+  return layers;
+}
+
 // The formats that are asked for. Empty ones are the checkpoint's.
 struct Quantisation {
   std::optional<Format> weights, activations, cache;

@@ -32,7 +32,7 @@ constexpr Fitted<F> engine_host[] = {
     {&F::sequence_us,
      {"sequence_us", 6, 0.3, 100, 0.4, "The same for each sequence that is sampled"}},
     {&F::request_ms,
-     {"request_ms", 8, 1, 200, 0.6, "Taking a request in and sending its first token"}},
+     {"request_ms", 6, 1, 200, 0.5, "Taking a request in and sending its first token"}},
     {&F::delivery_steps,
      {"delivery_steps", 0.4, 0.02, 2, 0.5, "Share of the next step that a first token waits"}},
 };
@@ -56,6 +56,10 @@ constexpr Fitted<F> engine_exchanges[] = {
 constexpr Fitted<F> engine_eager[] = {
     {&F::eager_kernel_us,
      {"eager_kernel_us", 30, 3, 150, 0.3, "The host's time to issue a kernel outside a graph"}},
+    {&F::delivery_block_us, {"delivery_block_us", 150, 5, 2000, 0.7, "A first token's wait while the host issues one block"}},
+};
+constexpr Fitted<F> engine_eager_latent[] = {
+    {&F::eager_latent_us, {"eager_latent_us", 300, 20, 3000, 0.4, "Its further work for a layer of latent attention"}},
 };
 constexpr Fitted<F> engine_eager_experts[] = {
     {&F::eager_experts_us,
@@ -94,7 +98,7 @@ constexpr Fitted<F> software_recurrence[] = {
 };
 constexpr Fitted<F> software_padding[] = {
     {&F::padded_expert_reads,
-     {"padded_expert_reads", 0.5, 0.02, 2, 0.7, "Padded experts' time, in readings of them all"}},
+     {"padded_expert_reads", 0.8, 0.02, 2, 0.3, "Padded experts' time, in readings of them all"}},
     {&F::padding_power, {"padding_power", 0.5, 0.05, 2, 0.4, "Their power, against reading"}},
 };
 constexpr Fitted<F> routing[] = {
@@ -109,11 +113,14 @@ constexpr Fitted<F> sustained[] = {
      {"arithmetic_slowdown", 1, 0.85, 1.6, 0.05, "Of all arithmetic, as the chip warms"}},
 };
 constexpr Fitted<F> starts[] = {
-    {&F::start_slowdown, {"start_slowdown", 1, 0.3, 4, 0.13, "Of the many small kernels' starts"}},
+    {&F::start_slowdown, {"start_slowdown", 1, 0.3, 4, 0.15, "Of the many small kernels' starts"}},
+};
+constexpr Fitted<F> block_starts[] = {
+    {&F::block_scale_us, {"block_scale_us", 15, 1, 150, 0.4, "Laying out block scales, for each layer"}},
 };
 constexpr Fitted<F> family_experts[] = {
     {&F::family_expert_slowdown,
-     {"family_expert_slowdown", 1, 0.5, 3, 0.08, "Of its expert kernels in every format"}},
+     {"family_expert_slowdown", 1, 0.5, 3, 0.06, "Of its expert kernels in every format"}},
 };
 constexpr Fitted<F> host[] = {
     {&F::host_slowdown,
@@ -126,15 +133,18 @@ constexpr Fitted<F> weight_format[] = {
 };
 constexpr Fitted<F> expert_format[] = {
     {&F::expert_kernel_slowdown,
-     {"expert_kernel_slowdown", 1, 0.4, 4, 0.11, "Of the expert kernels for a format"}},
+     {"expert_kernel_slowdown", 1, 0.4, 4, 0.15, "Of the expert kernels for a format"}},
 };
+
+bool scales_blocks(const Replica& replica) {
+  const Precision& precision = replica.precision;
+  return replica.engine->block_scales && precision.scaling == Scaling::block && precision.expert_activations == Format::fp8 && precision.expert_weights == Format::fp8;
+}
 
 }  // namespace
 
 bool pads_experts(const Architecture& model, const Replica& replica) {
-  return replica.engine->pads_experts && replica.engine->block_scales &&
-         routed_experts(model) > 0 && replica.precision.scaling == Scaling::block &&
-         replica.precision.expert_weights == Format::fp8;
+  return replica.engine->pads_experts && routed_experts(model) > 0 && scales_blocks(replica);
 }
 
 ServingFit serving_fit(const Architecture& model, const Replica& replica,
@@ -155,7 +165,9 @@ ServingFit serving_fit(const Architecture& model, const Replica& replica,
   const bool experts = routed_experts(model) > 0, eager = engine.graph_tokens > 0,
              tpu = chip.kind == ChipKind::tpu;
 
-  // Retired back ends say nothing about current ones.
+  const bool blocks = scales_blocks(replica);
+
+// Retired back ends say nothing about current ones.
   const std::string engines = "serving/engine/" + kind + (engine.backend.empty() ? "" : "-retired");
   const std::string own =
       "/" + engine.family + (engine.backend.empty() ? "" : "-" + engine.backend);
@@ -165,31 +177,27 @@ ServingFit serving_fit(const Architecture& model, const Replica& replica,
   if (replica.layout.devices() > 1) take(engine_exchanges, engines, own);
   if (eager) take(engine_eager, engines, own);
   if (eager && experts) take(engine_eager_experts, engines, own);
-  if (tpu) take(engine_prefetch, engines, own);
+  if (eager && layers_with<LatentAttention>(model) > 0) take(engine_eager_latent, engines, own);
+ if (tpu) take(engine_prefetch, engines, own);
   if (tpu && experts) take(engine_routing, engines, own);
 
   const std::string all = "serving/software/" + kind;
-  const auto recurrent = [](const Layer& layer) {
-    return std::holds_alternative<Recurrence>(layer.mixer);
-  };
+  
   take(software, all);
   if (replica.layout.pp > 1) take(software_pipelines, all);
-  if (std::ranges::any_of(model.layers, recurrent)) take(software_recurrence, all);
+  if (layers_with<Recurrence>(model) > 0) take(software_recurrence, all);
   if (pads_experts(model, replica)) take(software_padding, all);
   if (experts) take(routing, "serving/routing");
 
   take(sustained, "serving/chip/" + kind, family + "/" + chip.id);
-  take(starts, "serving/starts/" + kind, family + own);
+  take(starts, "serving/starts/" + kind, family);
+ if (blocks) take(block_starts, "serving/starts/" + kind, family);
   if (experts) take(family_experts, "serving/families" + family);
   if (eager) take(host, "serving/host/" + kind, family);
   const int width = bits(precision.weights);
   take(weight_format, fmt::format("serving/weights/{}-{}-bit", kind, width));
   if (experts) {
-    const bool blocks = precision.scaling == Scaling::block && engine.block_scales &&
-                        precision.expert_weights == Format::fp8;
-    take(expert_format, "serving/experts/" + kind,
-         fmt::format("/w{}a{}{}{}", bits(precision.expert_weights),
-                     bits(precision.expert_activations), blocks ? "-blocks" : "", family));
+    take(expert_format, fmt::format("serving/experts{}-w{}a{}{}", family, bits(precision.expert_weights), bits(precision.expert_activations), blocks ? "-blocks" : ""));
   }
   if (read != nullptr) {
     read->push_back({"power/" + kind, power_scope(chip), {}});

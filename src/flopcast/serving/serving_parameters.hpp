@@ -14,8 +14,8 @@ namespace flopcast {
 struct ServingFit {
   double weight_slowdown = 1, weight_overhead = 1, matmul_slowdown = 1;
   double cache_slowdown = 1, cache_overhead = 1, prompt_attention_slowdown = 1;
-  double recurrence_slowdown = 1, pass_slowdown = 1, start_slowdown = 1;
-  double memory_slowdown = 1, arithmetic_slowdown = 1;
+  double recurrence_slowdown = 1, pass_slowdown = 1, start_slowdown = 1, block_scale_us = 0;
+ double memory_slowdown = 1, arithmetic_slowdown = 1;
 
   double expert_read_slowdown = 1, expert_overhead = 1, expert_matmul_slowdown = 1;
   double expert_kernel_slowdown = 1, family_expert_slowdown = 1, permute_slowdown = 1;
@@ -24,8 +24,8 @@ struct ServingFit {
   double exchange_start_slowdown = 1, exchange_slowdown = 1, pipeline_slowdown = 1, prefetch = 0;
 
   double step_us = 0, sequence_us = 0;
-  double eager_kernel_us = 0, eager_experts_us = 0, host_slowdown = 1;
-  double request_ms = 0, input_token_us = 0, delivery_steps = 0;
+  double eager_kernel_us = 0, eager_experts_us = 0, eager_latent_us = 0, host_slowdown = 1;
+  double request_ms = 0, input_token_us = 0, delivery_steps = 0, delivery_block_us = 0;
 
   double yearly_kernel_gain = 1, yearly_expert_gain = 1, yearly_exchange_gain = 1;
   double waste_power = 0, cache_power = 0, padding_power = 0;
