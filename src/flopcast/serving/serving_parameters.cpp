@@ -33,6 +33,8 @@ constexpr Fitted<F> engine_host[] = {
      {"sequence_us", 6, 0.3, 100, 0.4, "The same for each sequence that is sampled"}},
     {&F::request_ms,
      {"request_ms", 6, 1, 200, 0.5, "Taking a request in and sending its first token"}},
+    {&F::delivery_block_us,
+     {"delivery_block_us", 150, 5, 2000, 0.6, "A first token's wait for the host, for each block"}},
     {&F::delivery_steps,
      {"delivery_steps", 0.4, 0.02, 2, 0.5, "Share of the next step that a first token waits"}},
 };
@@ -56,10 +58,11 @@ constexpr Fitted<F> engine_exchanges[] = {
 constexpr Fitted<F> engine_eager[] = {
     {&F::eager_kernel_us,
      {"eager_kernel_us", 30, 3, 150, 0.3, "The host's time to issue a kernel outside a graph"}},
-    {&F::delivery_block_us, {"delivery_block_us", 150, 5, 2000, 0.7, "A first token's wait while the host issues one block"}},
+
 };
 constexpr Fitted<F> engine_eager_latent[] = {
-    {&F::eager_latent_us, {"eager_latent_us", 300, 20, 3000, 0.4, "Its further work for a layer of latent attention"}},
+    {&F::eager_latent_us,
+     {"eager_latent_us", 300, 20, 3000, 0.4, "Its further work for a layer of latent attention"}},
 };
 constexpr Fitted<F> engine_eager_experts[] = {
     {&F::eager_experts_us,
@@ -116,7 +119,8 @@ constexpr Fitted<F> starts[] = {
     {&F::start_slowdown, {"start_slowdown", 1, 0.3, 4, 0.15, "Of the many small kernels' starts"}},
 };
 constexpr Fitted<F> block_starts[] = {
-    {&F::block_scale_us, {"block_scale_us", 15, 1, 150, 0.4, "Laying out block scales, for each layer"}},
+    {&F::block_scale_us,
+     {"block_scale_us", 15, 1, 150, 0.4, "Laying out block scales, for each layer"}},
 };
 constexpr Fitted<F> family_experts[] = {
     {&F::family_expert_slowdown,
@@ -138,7 +142,8 @@ constexpr Fitted<F> expert_format[] = {
 
 bool scales_blocks(const Replica& replica) {
   const Precision& precision = replica.precision;
-  return replica.engine->block_scales && precision.scaling == Scaling::block && precision.expert_activations == Format::fp8 && precision.expert_weights == Format::fp8;
+  return replica.engine->block_scales && precision.scaling == Scaling::block &&
+         precision.expert_activations == Format::fp8 && precision.expert_weights == Format::fp8;
 }
 
 }  // namespace
@@ -167,7 +172,7 @@ ServingFit serving_fit(const Architecture& model, const Replica& replica,
 
   const bool blocks = scales_blocks(replica);
 
-// Retired back ends say nothing about current ones.
+  // Retired back ends say nothing about current ones.
   const std::string engines = "serving/engine/" + kind + (engine.backend.empty() ? "" : "-retired");
   const std::string own =
       "/" + engine.family + (engine.backend.empty() ? "" : "-" + engine.backend);
@@ -178,11 +183,11 @@ ServingFit serving_fit(const Architecture& model, const Replica& replica,
   if (eager) take(engine_eager, engines, own);
   if (eager && experts) take(engine_eager_experts, engines, own);
   if (eager && layers_with<LatentAttention>(model) > 0) take(engine_eager_latent, engines, own);
- if (tpu) take(engine_prefetch, engines, own);
+  if (tpu) take(engine_prefetch, engines, own);
   if (tpu && experts) take(engine_routing, engines, own);
 
   const std::string all = "serving/software/" + kind;
-  
+
   take(software, all);
   if (replica.layout.pp > 1) take(software_pipelines, all);
   if (layers_with<Recurrence>(model) > 0) take(software_recurrence, all);
@@ -191,13 +196,15 @@ ServingFit serving_fit(const Architecture& model, const Replica& replica,
 
   take(sustained, "serving/chip/" + kind, family + "/" + chip.id);
   take(starts, "serving/starts/" + kind, family);
- if (blocks) take(block_starts, "serving/starts/" + kind, family);
+  if (blocks) take(block_starts, "serving/starts/" + kind, family);
   if (experts) take(family_experts, "serving/families" + family);
   if (eager) take(host, "serving/host/" + kind, family);
   const int width = bits(precision.weights);
   take(weight_format, fmt::format("serving/weights/{}-{}-bit", kind, width));
   if (experts) {
-    take(expert_format, fmt::format("serving/experts{}-w{}a{}{}", family, bits(precision.expert_weights), bits(precision.expert_activations), blocks ? "-blocks" : ""));
+    take(expert_format,
+         fmt::format("serving/experts{}-w{}a{}{}", family, bits(precision.expert_weights),
+                     bits(precision.expert_activations), blocks ? "-blocks" : ""));
   }
   if (read != nullptr) {
     read->push_back({"power/" + kind, power_scope(chip), {}});
