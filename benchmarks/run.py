@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time every feature through the command line, Python and the page, and rewrite docs/speed.md.
 
-Run it on a quiet machine, with the Python that the build's extension is for. Needs GNU time.
+Run it on a quiet machine, with a Python that has the package. Needs GNU time.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from datetime import date
 from importlib.util import find_spec
 from pathlib import Path
 
-from speed import doors, jobs
+from speed import doors, inputs, jobs
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/speed.md"
@@ -44,6 +44,7 @@ class Bench:
         self.program = given.build / "flopcast"
         self.folder = given.inputs or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         self.folder.mkdir(parents=True, exist_ok=True)
+        inputs.program(self.folder, 100)  # For `flopcast run`.
         self.port = (
             None if given.terminal_only else cleanup.enter_context(doors.serving_page(self.program))
         )
@@ -162,7 +163,7 @@ def main() -> None:
         "--peers",
         type=os.path.abspath,
         metavar="PYTHON",
-        help="one that has benchmarks/peers/requirements.txt",
+        help="one that has the peers; see docs/speed.md",
     )
     parser.add_argument(
         "--inputs",

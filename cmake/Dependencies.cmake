@@ -5,7 +5,8 @@ include(FetchContent)
 macro(flopcast_download name repository release)
   message(STATUS "${name} is not installed: using ${repository} at ${release}")
   string(REPLACE SOURCE_ONLY "SOURCE_SUBDIR;no-such-folder" download_settings "${ARGN}")
-  FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${release} ${download_settings})
+  FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${release} GIT_SUBMODULES ""
+    ${download_settings})
   FetchContent_MakeAvailable(${name})
   FetchContent_GetProperties(${name} SOURCE_DIR ${name}_DOWNLOADED)
   if(SKBUILD AND NOT download_settings)  # A wheel takes the libraries that it needs, and no more.

@@ -49,7 +49,8 @@ SEEDS = {
     ],
     "config": files("data/models/*.json"),
     "trace": [
-        b"TIMESTAMP,ContextTokens,GeneratedTokens\n2026-01-31 23:59:59.5,90,9\n2026-01-31T01:02:03Z,8,7",
+        b"TIMESTAMP,ContextTokens,GeneratedTokens\n2026-01-31 23:59:59.5,90,9\n"
+        b"2026-01-31T01:02:03Z,8,7",
         b"time_s;input_tokens;output_tokens\n2,5;90;9\n1;8;0",
         b'{"timestamp":9,"input_length":900,"output_length":9,"hash_ids":[0,1]}\n' * 2,
     ],

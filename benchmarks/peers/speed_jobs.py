@@ -1,4 +1,4 @@
-"""The peers' side of benchmarks/run.py: `speed_jobs.py PEER FILE`, or `speed_jobs.py PEER --load-only`.
+"""The peers' side of benchmarks/run.py: `speed_jobs.py PEER FILE|--load-only`.
 
 Each peer is imported only for its own job, since the whole process is timed.
 """

@@ -81,7 +81,9 @@ def parts(line: str) -> tuple[str, list[str], dict[str, list[str]]]:
 
 
 def python_time(build: Path, line: str) -> float:
-    path = os.pathsep.join([str(build / "package"), str(Path(__file__).parents[1])])
+    """With the build's own extension if it has one, and otherwise with the installed package."""
+    packages = [extension.parents[1] for extension in build.glob("package/flopcast/_native*.so")]
+    path = os.pathsep.join(map(str, [*packages, Path(__file__).parents[1]]))
     command = [sys.executable, "-c", IN_PYTHON, json.dumps(parts(line))]
     return float(subprocess.check_output(command, env={**os.environ, "PYTHONPATH": path}))
 

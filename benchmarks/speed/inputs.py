@@ -36,7 +36,7 @@ def prices(folder: Path, rows: int) -> Path:
     lines = (
         f"{draw.choice(chips)},{draw.uniform(1, 9):.3f},cloud-{draw.randrange(200)},"
         f"region-{draw.randrange(50)},{draw.choice(['on-demand', 'spot', '1-year'])},"
-        f"{draw.choice([100, 200, 400, 800])},2026-{draw.randint(1, 12):02}-{draw.randint(1, 28):02}"
+        f"{draw.choice([100, 200, 400, 800])},2026-{draw.randint(1, 12):02}-01"
         for _ in range(rows)
     )
     header = "chip,usd_per_chip_hour,provider,region,term,scaleout_gbps,as_of"
@@ -44,7 +44,7 @@ def prices(folder: Path, rows: int) -> Path:
 
 
 def program(folder: Path, instructions: int) -> Path:
-    """Unrolled residual blocks of ten instructions, with normalisation and weights of many widths."""
+    """Unrolled residual blocks of ten instructions, with a norm and weights of many widths."""
     dot = "lhs_contracting_dims={1}, rhs_contracting_dims={0}"
 
     def block(i: int) -> str:
@@ -89,7 +89,8 @@ def topology(folder: Path, layers: int) -> Path:
 def training_layouts(folder: Path, rows: int) -> Path:
     """Llama 3.1 70B on 512 H100s."""
     lines = (
-        f"llama-3.1-70b,megatron,h100-sxm,512,bf16,{length},2048,{batch},{512 // tp // pp},1,{tp},{pp},full"
+        f"llama-3.1-70b,megatron,h100-sxm,512,bf16,{length},2048,{batch},"
+        f"{512 // tp // pp},1,{tp},{pp},full"
         for length in count(1024, 128)
         for tp, pp, batch in product([8, 4], [4, 8, 16], [1, 2, 4])
     )

@@ -22,7 +22,7 @@ USUAL = [
     f"serve llama-3.1-70b {CHAT}",
     f"serve deepseek-v3 {CHAT}",
     "profile examples/programs/transformer.hlo",
-    "run examples/programs/autoencoder_step.hlo --chip v6e --random-inputs --precision bf16 --tolerance 1",
+    "run {folder}/program-100.hlo --chip v6e --random-inputs --precision bf16 --tolerance 50%",
     "decide examples/decide/startup-fine-tuning.toml",
     "decide examples/decide/foundation-model.toml",
     "predict data/measurements/training.csv",
@@ -113,10 +113,10 @@ CONTESTS = [
         lambda folder: inputs.decode_steps(folder, 1),
     ),
     Contest(
-        "200 decode steps",
+        "100 decode steps",
         "genz-llm",
         ("predict {file}",),
-        lambda folder: inputs.decode_steps(folder, 200),
+        lambda folder: inputs.decode_steps(folder, 100),
     ),
     Contest(
         "Cheapest H200 deployment, with one pool and with two",

@@ -1,4 +1,4 @@
-"""Through the command: limits hold under a memory cap, names stay text, and threads change nothing."""
+"""Limits hold under a memory cap, names stay text, and the thread count changes nothing."""
 
 import csv
 import io

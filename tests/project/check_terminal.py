@@ -1,4 +1,4 @@
-"""The command as a terminal meets it: help, mistakes, completion in real shells, progress, Ctrl-C."""
+"""The command on a terminal: help, mistakes, completion in real shells, progress, Ctrl-C."""
 
 import contextlib
 import json

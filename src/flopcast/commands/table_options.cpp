@@ -60,7 +60,7 @@ std::vector<Measurements> tables_from(const Arguments& arguments, const Catalog&
   bool any_json = false;
   for (const std::string& path : arguments.texts("files")) {
     const std::string text = read_text(path);
-    const bool json = trim(text).starts_with('{') || trim(text).starts_with('[');
+    const bool json = path.ends_with(".json") || trim(text).find_first_of("{[") == 0;
     any_json = any_json || json;
     tables.push_back(json ? parse_vllm_benchmark(text, path, given, catalog)
                           : parse_measurements(text, path));
