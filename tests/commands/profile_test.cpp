@@ -55,13 +55,15 @@ TEST(Profile, NamesTheCostliestKernelsAndTheirTimesAddUp) {
   EXPECT_GT(figure(result, "peak_memory_bytes"), 16.0 * 2 * 2048 * (4 * 2048 + 3 * 8192));
 }
 
-// Kernels alone. tests/frameworks/test_agreement.py compares whole steps, each with its own fit.
-TEST(Profile, ATransformerAgreesWithItsConfig) {
+// A config lists its elementwise work unfused, so only the rest can be compared kernel for kernel.
+// tests/frameworks/test_agreement.py compares whole steps.
+TEST(Profile, ATransformersMatmulsAndAttentionAgreeWithItsConfig) {
   const Architecture model =
       load_model("layers=16,hidden=2048,heads=16,kv_heads=16,intermediate_size=8192");
   const Layer layer = model.layers[0];
   Ops ops = token_ops(model, layer, {}, 8192);
   for (const Op& op : mixing_ops(model, layer, {}, {4, 2048, 2048})) ops.push_back(op);
+  std::erase_if(ops, [](const Op& op) { return work(op.kernel).matrix_flops == 0; });
   for (const char* chip : {"h100", "a100-sxm-80gb", "b200", "v5e", "v5p", "v6e"}) {
     const Target target = target_of(chip);
     const Device device(*target.chip, builtin_catalog().calibration);
@@ -69,7 +71,8 @@ TEST(Profile, ATransformerAgreesWithItsConfig) {
     for (const Op& op : ops) from_config += 16 * device.cost(op.kernel).time;
     Seconds from_program;
     for (const KernelProfile& kernel : profiled(read_program_file(transformer), target).kernels) {
-      from_program += kernel.calls * kernel.alone.cost.time;
+      if (work(kernel.kernel).matrix_flops > 0)
+        from_program += kernel.calls * kernel.alone.cost.time;
     }
     EXPECT_NEAR(from_program / from_config, 1, 0.1) << chip;
   }
@@ -113,6 +116,13 @@ TEST(Profile, TheTimelineShowsEveryLaunchInTurn) {
   }
   EXPECT_EQ(launches, figure(result, "launches"));
   EXPECT_NEAR(1e-6 * end / figure(result, "time_s"), 1, 1e-3);
+}
+
+TEST(Profile, ASliceMustHoldAPartitionedProgram) {
+  const std::string path = scratch_file(
+      "eight.hlo", "HloModule m, num_partitions=8\nENTRY e {\nid = u32[] partition-id()\n}");
+  EXPECT_EQ(run("profile", path, {{"chip", "v5p-16"}}).at("devices").integer(), 8);
+  EXPECT_THROW(run("profile", path, {{"chip", "v5p-8"}}), NoAnswer);
 }
 
 TEST(Profile, CollectivesRunOnTheChipsFabric) {

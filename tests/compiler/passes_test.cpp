@@ -102,6 +102,32 @@ TEST(Loops, CountEveryTrip) {
   }
 }
 
+TEST(Loops, MakeTheMasksThatTheyWouldOnlyCarry) {
+  const std::string state = "(s32[], f32[512,512], f32[512,512])";
+  const Module program = program_of(fmt::format(R"(x = f32[512,512] parameter(0)
+      zero = s32[] constant(0)
+      mask = f32[512,512] iota(), iota_dimension=0
+      t = {0} tuple(zero, x, mask)
+      w = {0} while(t), condition=test, body=body
+      y = f32[512,512] get-tuple-element(w), index=1)",
+                                                state),
+                                    fmt::format(R"(test {{ s = {0} parameter(0)
+      c = pred[] constant(false)
+    }}
+    body {{ s = {0} parameter(0)
+      i = s32[] get-tuple-element(s), index=0
+      x = f32[512,512] get-tuple-element(s), index=1
+      mask = f32[512,512] get-tuple-element(s), index=2
+      y = f32[512,512] multiply(x, mask)
+      t = {0} tuple(i, y, mask)
+    }})",
+                                                state));
+  const CompiledProgram compiled = compile(program, target_of());
+  EXPECT_EQ(compiled.memory.peak, 2 * MiB);
+  EXPECT_NE(to_hlo(read_program(to_hlo(compiled.module), "again.hlo")).find("iota"),
+            std::string::npos);
+}
+
 TEST(Counting, LibraryCallsAreWork) {
   EXPECT_EQ(flops_of(program_of(R"(a = f32[2,73] parameter(0)
     b = f32[73,256] parameter(1)
@@ -195,6 +221,16 @@ TEST(Fusion, AnUpdateAndALookUpTouchOnlyTheirRows) {
             2 * 8 * 256);
 }
 
+TEST(Fusion, AnEmbeddingBagIsOneKernelOnAGpu) {
+  const Module program = program_of(R"(table = f32[1000000,64] parameter(0)
+    ids = s32[8,1] parameter(1)
+    rows = f32[8,64] gather(table, ids), offset_dims={1}, slice_sizes={1,64}
+    zero = f32[] constant(0)
+    bag = f32[64] reduce(rows, zero), dimensions={0}, to_apply=sum)");
+  EXPECT_EQ(traffic_of(program), 8 * 256 + 8 * 4 + 256);
+  EXPECT_EQ(kinds_of(program, target_of("v5e")), (Kinds{StepKind::library, StepKind::reduction}));
+}
+
 TEST(Fusion, AnEngineMergesTheMatmulsOfOneInput) {
   const Module program = program_of(
       "x = f16[64,64] parameter(0)\na = f16[64,64] parameter(1)\nb = f16[64,64] parameter(2)\n"
@@ -247,6 +283,23 @@ TEST(Attention, ItsBackwardPassIsOneKernelAndKeepsNoScores) {
   EXPECT_EQ(kinds_of(program, target), (Kinds{StepKind::attention, StepKind::attention}));
   const MemoryPlan memory = compile(program, target).memory;
   EXPECT_EQ(memory.peak, 2 * memory.arguments);
+}
+
+TEST(Attention, JaxsRecomputedLayersAreFusedAndCausalInBothPasses) {
+  SKIP_WITHOUT_SHARED();
+  const Module program =
+      read_program_file(shared_path("samples/hlo/transformer_train_remat.lowered.hlo"));
+  std::vector<bool> backward;
+  for (const auto& steps : compile(program, target_of()).steps) {
+    for (const Step& step : steps) {
+      if (step.kind != StepKind::attention) continue;
+      const auto& kernel = std::get<Attention>(step.launches[0].kernel);
+      EXPECT_EQ(std::tuple(kernel.causal, kernel.q_len, kernel.batch * kernel.heads),
+                std::tuple(true, 1024, 8 * 16));
+      backward.push_back(kernel.backward);
+    }
+  }
+  EXPECT_EQ(backward, (std::vector{false, false, true}));
 }
 
 TEST(Layout, CountsTheTilesAndArraysThatATpuPadsTo) {
@@ -302,6 +355,19 @@ TEST(Schedule, StartsACollectiveBeforeTheMatmulThatCanHideIt) {
   EXPECT_EQ(kinds_of(program), (Kinds{StepKind::collective, StepKind::matmul, StepKind::matmul}));
   EXPECT_EQ(kinds_of(program, target_of("h100", "torch-eager"))[0], StepKind::matmul);
   EXPECT_EQ(std::get<Collective>(kernels_of(program)[0].launches[0].kernel).bytes, 64 * 64 * 4);
+}
+
+TEST(Schedule, ASumOfWhichEachDeviceKeepsItsSliceIsAReduceScatter) {
+  const auto sent = [](int kept) {
+    const Module program = program_of(fmt::format(R"(x = f32[64] parameter(0)
+      i = s32[] parameter(1)
+      all = f32[64] all-reduce(x), replica_groups=[1,8]<=[8], to_apply=sum
+      mine = f32[{0}] dynamic-slice(all, i), dynamic_slice_sizes={{{0}}})",
+                                                  kept));
+    return std::get<Collective>(kernels_of(program)[0].launches[0].kernel).op;
+  };
+  EXPECT_EQ(sent(8), CollectiveOp::reduce_scatter);
+  EXPECT_EQ(sent(16), CollectiveOp::all_reduce);
 }
 
 TEST(Memory, HoldsAValueOnlyUntilItsLastReader) {

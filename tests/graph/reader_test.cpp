@@ -152,6 +152,12 @@ TEST(StableHloReader, TheOlderDotIsAMatrixProduct) {
   EXPECT_EQ(dot_dims(module.main()[2]).lhs_contracting, Dims{1});
 }
 
+TEST(StableHloReader, RefusesAnAbsurdCountOfResults) {
+  EXPECT_REFUSED(
+      read_program("func.func @main() {\n%0:99999999 = stablehlo.abs : tensor<f32>\n}", "m.mlir"),
+      "line 2: an operation has more than 65536 results");
+}
+
 TEST(HloWriter, WritesEverySampleSoThatItReadsBackTheSame) {
   SKIP_WITHOUT_SHARED();
   for (const auto& file : std::filesystem::directory_iterator(shared_path("samples/hlo"))) {

@@ -169,7 +169,8 @@ class Matcher {
         const Instruction& next = graph_[user];
         const bool streams = is_elementwise(next.opcode) || is_view(next);
         const bool fits = elements(user) == size || elements(user) == elements(id);
-        if (!taken_[user] && ((streams && fits) || (whole && next.opcode == Opcode::reduce))) {
+        if (!taken_[user] &&
+            ((streams && fits) || ((whole || fits) && next.opcode == Opcode::reduce))) {
           region.inner.insert(user);
         } else if (whole && next.opcode == Opcode::dot && !taken_[user]) {
           region.products.insert(user);

@@ -83,7 +83,10 @@ CompiledProgram compile(const Module& program, const Target& target) {
   simplify(module);
   result.matmul_flops = matmul_flops(module, target.assumed_trips);
   if (target.precision) apply_precision(module, *target.precision, target.stack->autocasts);
-  if (target.stack->fuses) remove_repeats(module);
+  if (target.stack->fuses) {
+    sink_into_loops(module);
+    remove_repeats(module);
+  }
   remove_barriers(module);
   remove_dead_work(module);
 

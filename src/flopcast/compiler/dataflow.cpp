@@ -33,8 +33,12 @@ struct Uses {
 class Tracer {
  public:
   Tracer(const Computation& computation, const Users& users, const std::vector<Id>& attention,
-         const CompilerStack& stack)
-      : graph_(computation), users_(users), attention_(attention), stack_(stack) {}
+         const Target& target)
+      : graph_(computation),
+        users_(users),
+        attention_(attention),
+        stack_(*target.stack),
+        on_tpu_(target.is_tpu()) {}
 
   ValueFlow run() {
     count_uses();
@@ -49,7 +53,8 @@ class Tracer {
       flow_.inlined[id] =
           value.opcode == Opcode::tuple || whole_[id] ||
           (is_cheap(id) && flow_.reads[id].size() <= inlined_reads_limit && !needs_buffer(id));
-      if (flow_.inlined[id] && is_view(value.opcode)) look_through(id);
+      if (flow_.inlined[id] && (is_view(value.opcode) || value.opcode == Opcode::gather))
+        look_through(id);
     }
     return std::move(flow_);
   }
@@ -114,6 +119,15 @@ class Tracer {
     return bytes;
   }
 
+  // Rows long enough to waste no memory transfer are read by the one loop that uses them, as an
+  // embedding bag's are. A TPU moves each row with a transfer of its own.
+  bool is_plain_look_up(Id id) const {
+    constexpr Count long_row_bytes = 64;
+    const Count rows = graph_.operand_shape(graph_[id], 1).elements();
+    return !on_tpu_ && uses_[id].count == 1 && uses_[id].streamed &&
+           graph_[id].shape.bytes() / long_row_bytes >= rows;
+  }
+
   bool is_cheap(Id id) const {
     const Instruction& value = graph_[id];
     const std::vector<Read>& reads = flow_.reads[id];
@@ -121,6 +135,7 @@ class Tracer {
     if (only_holds(value)) return false;
     const OpClass kind = op_class(value.opcode);
     if (kind == OpClass::source || kind == OpClass::view || kind == OpClass::structure) return true;
+    if (value.opcode == Opcode::gather) return is_plain_look_up(id);
     if (!is_elementwise(value.opcode)) return false;
     if (reads.empty()) return true;
     if (attention_[id] != no_id) return false;
@@ -140,6 +155,7 @@ class Tracer {
   const Users& users_;
   const std::vector<Id>& attention_;
   const CompilerStack& stack_;
+  bool on_tpu_;
   std::vector<Uses> uses_;
   std::vector<bool> whole_;  // It is all of one stored value, rearranged.
   ValueFlow flow_;
@@ -148,8 +164,8 @@ class Tracer {
 }  // namespace
 
 ValueFlow trace_dataflow(const Computation& computation, const Users& users,
-                         const std::vector<Id>& attention, const CompilerStack& stack) {
-  return Tracer(computation, users, attention, stack).run();
+                         const std::vector<Id>& attention, const Target& target) {
+  return Tracer(computation, users, attention, target).run();
 }
 
 void merge_reads(std::vector<Read>& reads) {

@@ -22,7 +22,7 @@ struct ValueFlow {
 
 // `attention` gives each instruction's fused attention kernel, or no_id.
 ValueFlow trace_dataflow(const Computation& computation, const Users& users,
-                         const std::vector<Id>& attention, const CompilerStack& stack);
+                         const std::vector<Id>& attention, const Target& target);
 
 // Orders reads by source, and drops those that repeat.
 void merge_reads(std::vector<Read>& reads);

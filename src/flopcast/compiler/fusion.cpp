@@ -67,7 +67,7 @@ class Fuser {
         leader_[member] = result_.matches[i].instructions.back();
       }
     }
-    result_.flow = trace_dataflow(graph_, users_, result_.attention, stack_);
+    result_.flow = trace_dataflow(graph_, users_, result_.attention, target_);
     groups_.clear();
     for (Id id = 0; id < graph_.size(); ++id) {
       groups_.push_back(result_.flow.inlined[id] ? Group{.anchor = id} : group_alone(graph_, id));

@@ -102,6 +102,14 @@ std::optional<Count> trips_of(const Module& module, const Computation& outer,
 
 }  // namespace
 
+bool passes_on(const Computation& body, std::size_t part) {
+  const Instruction& root = body[body.root];
+  if (root.opcode != Opcode::tuple) return false;
+  const Instruction& result = body[root.operands[part]];
+  return result.opcode == Opcode::get_tuple_element && result.index == Count(part) &&
+         body[result.operands[0]].opcode == Opcode::parameter;
+}
+
 std::optional<Count> trip_count(const Module& module, const Computation& computation,
                                 const Instruction& loop) {
   const Dims noted = integers_in(field(word(loop, "backend_config"), "known_trip_count"));

@@ -1,4 +1,4 @@
-// How often a loop runs.
+// How often a loop runs, and what it leaves alone.
 #pragma once
 
 #include <optional>
@@ -11,5 +11,8 @@ namespace flopcast {
 // limit. Absent where the count depends on the data. Calls must have been inlined.
 std::optional<Count> trip_count(const Module& module, const Computation& computation,
                                 const Instruction& loop);
+
+// Whether a loop's body returns this part of its state as it came.
+bool passes_on(const Computation& body, std::size_t part);
 
 }  // namespace flopcast

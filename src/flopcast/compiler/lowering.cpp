@@ -82,10 +82,7 @@ class Lowering {
       case StepKind::matmul:
       case StepKind::convolution: return lower_matrix(step);
       case StepKind::attention: return lower_attention(step);
-      case StepKind::collective:
-        step.launches = {
-            {collective_kernel(graph_, anchor, device_count(module_)), Routine::collective}};
-        return;
+      case StepKind::collective: return lower_collective(step);
       case StepKind::library:
       case StepKind::unknown:
         step.launches = library_launches(graph_, anchor, traffic(step), in_place(anchor));
@@ -177,6 +174,19 @@ class Lowering {
           return (read.transposed && 2 * read.elements > elements) || (generic && strided);
         });
     return shuffles ? Routine::shuffle : Routine::pointwise;
+  }
+
+  // The partitioner writes a reduce-scatter as an all-reduce of which each device keeps its slice.
+  void lower_collective(Step& step) {
+    Collective kernel = collective_kernel(graph_, graph_[step.anchor], device_count(module_));
+    if (users_.empty()) users_ = users_of(graph_);
+    const std::vector<Id>& users = users_[step.anchor];
+    if (kernel.op == CollectiveOp::all_reduce && users.size() == 1 &&
+        graph_[users[0]].opcode == Opcode::dynamic_slice &&
+        graph_[users[0]].shape.bytes() == kernel.bytes / kernel.ranks) {
+      kernel.op = CollectiveOp::reduce_scatter;
+    }
+    step.launches = {{kernel, Routine::collective}};
   }
 
   void lower_stream(Step& step) {
@@ -287,6 +297,7 @@ class Lowering {
   const Computation& graph_;
   const Target& target_;
   Fused& fused_;
+  Users users_;  // Found when a collective first needs them.
   std::vector<Id> step_of_;
   std::vector<bool> counted_, donated_;
 };

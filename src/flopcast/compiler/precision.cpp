@@ -192,16 +192,18 @@ void apply_precision(Module& module, Format precision, bool autocasts) {
   retype(module, {f64}, f32);
   retype(module, {f16, bf16}, narrow);
   const bool trains = is_training(module);
+  // bf16 has the range of fp32, so a model that only infers is simply cast to it.
+  const bool mixes = trains || (autocasts && narrow == f16);
   Computation& entry = module.computations[module.entry];
   if (std::ranges::any_of(module.computations, multiplies_wide) ||
       std::ranges::none_of(module.computations, [](const Computation& computation) {
         return std::ranges::any_of(computation.instructions, is_matrix);
       })) {
     for (Computation& computation : module.computations) {
-      if (&computation != &entry || !(trains || autocasts)) retype(computation, f32, narrow);
+      if (&computation != &entry || !mixes) retype(computation, f32, narrow);
     }
     if (!trains) narrow_weights(entry, narrow);
-    if (trains || autocasts) entry = Autocast(entry, narrow).run();
+    if (mixes) entry = Autocast(entry, narrow).run();
   }
   if (!trains) narrow_weights(entry, stored_type(precision));
 }

@@ -15,6 +15,9 @@ Module inline_calls(const Module& program);
 // annotations, and views and conversions that undo or repeat each other.
 void simplify(Module& module);
 
+// A mask or a filled array that a loop only carries along is made where the loop reads it.
+void sink_into_loops(Module& module);
+
 // Computes equal values once. Random numbers, opaque calls and collectives are left alone, and so
 // is whatever a program computes again on purpose, behind a barrier or in a backward operator.
 void remove_repeats(Module& module);
@@ -26,7 +29,8 @@ void remove_barriers(Module& module);
 void remove_dead_work(Module& module);
 
 // Gives the program the types that it would have in this precision. Below 32 bits that is mixed
-// precision: training keeps its weights wide, and under `autocasts` so do norms and their readers.
+// precision: training keeps its weights wide, and in fp16 under `autocasts` so do norms and their
+// readers.
 void apply_precision(Module& module, Format precision, bool autocasts);
 
 }  // namespace flopcast

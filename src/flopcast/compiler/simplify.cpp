@@ -2,6 +2,7 @@
 #include <memory_resource>
 #include <unordered_set>
 
+#include "flopcast/compiler/loops.hpp"
 #include "flopcast/compiler/rewrite.hpp"
 #include "flopcast/compiler/source.hpp"
 #include "flopcast/graph/attributes.hpp"
@@ -23,14 +24,6 @@ void forward_values(Computation& computation, StandIn stand_in) {
 // A bitcast after it would see a difference in layout.
 bool same_storage(const Shape& a, const Shape& b) {
   return a == b && a.minor_to_major == b.minor_to_major;
-}
-
-bool passes_on(const Computation& body, std::size_t part) {
-  const Instruction& root = body[body.root];
-  if (root.opcode != Opcode::tuple) return false;
-  const Instruction& result = body[root.operands[part]];
-  return result.opcode == Opcode::get_tuple_element && result.index == Count(part) &&
-         body[result.operands[0]].opcode == Opcode::parameter;
 }
 
 Id tuple_part(const Module& module, const Computation& computation, Id id) {

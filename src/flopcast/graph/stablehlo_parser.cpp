@@ -17,6 +17,7 @@ namespace flopcast {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
+constexpr Count results_limit = 65536;
 
 // Every value that the text names: %0, %arg1, %96#20.
 std::vector<std::string_view> values_in(std::string_view text) {
@@ -281,7 +282,8 @@ class StableHloParser {
       const Dims count = integers_in(rest.substr(0, rest.find(',')));
       if (count.empty()) names.push_back(name);
       for (Count i = 0; !count.empty() && i < count[0]; ++i) {
-        if (++instructions_ > instruction_limit) refuse("the operation has too many results");
+        if (count[0] > results_limit - std::ssize(names) + i)
+          refuse("an operation has more than {} results", results_limit);
         names.push_back(module_.keep(fmt::format("{}#{}", name, i)));
       }
     }

@@ -32,7 +32,12 @@ ProgramComparison compare_chips(const Module& program, const Target& settings,
       target.stack = &usual_stack(program, *target.chip);
     }
     try {
-      profiles[i] = profile_program(program, target, catalog.calibration);
+      Profile profile = profile_program(program, target, catalog.calibration);
+      if (all[i].chip_count && profile.chips() > static_cast<double>(*all[i].chip_count)) {
+        throw NoAnswer(fmt::format("the program is partitioned for {:g} chips, not {}",
+                                   profile.chips(), *all[i].chip_count));
+      }
+      profiles[i] = std::move(profile);
     } catch (const NoAnswer& obstacle) {
       reasons[i] = obstacle.what();
     }

@@ -28,6 +28,9 @@ constexpr Fitted<S> of_stacks[] = {
      {"depthwise_operations", 4, 1, 20, 0.3, "Vector operations for each of its taps"}},
     {&S::attention,
      {"attention", 1.15, 0.8, 3, 0.15, "Attention's time, over the best library kernel's"}},
+    {&S::early_attention,
+     {"early_attention", 2, 1, 5, 0.15,
+      "The same, further, on GPUs too old for bf16 and flash attention"}},
     {&S::pointwise, {"pointwise", 1.05, 0.98, 2.5, 0.08, "Elementwise work's time, over a copy's"}},
     {&S::shuffle, {"shuffle", 1.3, 0.98, 4, 0.2, "The same where it transposes, joins or pads"}},
     {&S::norm, {"norm", 1.2, 0.98, 4, 0.2, "The same for norms and softmax"}},
@@ -85,7 +88,10 @@ ProgramFit::ProgramFit(const Calibration& calibration, const Chip& chip, const C
       chip_(calibration.resolve(program_chip_scope(chip, stack), program_chip_parameters())),
       issue_(chip.kind == ChipKind::cpu || (chip.kind == ChipKind::tpu && stack.fuses)
                  ? Seconds{}
-                 : stack.launch * stack_.host * chip_.host) {}
+                 : stack.launch * stack_.host * chip_.host) {
+  if (chip.kind == ChipKind::gpu && !chip.has(Format::bf16))
+    chip_.attention *= stack_.early_attention;
+}
 
 KernelCost ProgramFit::cost(const PricedLaunch& launch) const {
   const double matrix = launch.wide ? chip_.wide_matrix : chip_.matrix;

@@ -14,7 +14,7 @@ namespace flopcast {
 struct StackFit {
   double convolution, convolution_traffic, grouped_convolution, grouped_traffic, depthwise,
       depthwise_operations;
-  double attention, pointwise, shuffle, norm, reduction, pooling, relayout;
+  double attention, early_attention, pointwise, shuffle, norm, reduction, pooling, relayout;
   double addressing, cached_time, host, convolution_host, overlap;
 };
 
