@@ -1,4 +1,4 @@
-"""A transformer imported as a program takes about as long as the same one planned from its config."""
+"""A transformer imported as a program takes about as long as one planned from its config."""
 
 import csv
 import json

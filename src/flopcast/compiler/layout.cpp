@@ -53,7 +53,7 @@ Count stored_bytes(const Shape& shape, const Chip& chip) {
   }
   const double bytes = least * static_cast<double>(shape.bytes());
   if (bytes > 0x1p62) refuse_overflow();
-  return least > 1 ? static_cast<Count>(bytes + 0.5) : shape.bytes();
+  return least > 1 ? std::llround(bytes) : shape.bytes();
 }
 
 Format arithmetic_format(const Computation& computation, const Instruction& instruction,
