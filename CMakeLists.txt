@@ -12,7 +12,6 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,6 +20,7 @@ endif()
 
 include(cmake/Sanitizers.cmake)
 include(cmake/Dependencies.cmake)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)  # Only now: a downloaded oneTBB would export nothing.
 include(cmake/Modules.cmake)
 
 # In dependency order: a module may use only those before it.
