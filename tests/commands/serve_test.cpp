@@ -168,7 +168,8 @@ TEST(Serve, TheExplanationAddsUp) {
   EXPECT_FALSE(answer.at("nearest_runs").items().empty());
 }
 
-// The best of NVIDIA's own offline runs, which the fit has seen, with the planner free to choose.
+// NVIDIA's own offline runs, which the fit has seen. The planner is free to choose the layout, and
+// has software that is nine months newer.
 TEST(Serve, ThePlannerPromisesLittleMoreThanThePublishedBest) {
   for (const auto& [model, setup, published] :
        std::vector<std::tuple<std::string, std::string, double>>{
@@ -178,9 +179,40 @@ TEST(Serve, ThePlannerPromisesLittleMoreThanThePublishedBest) {
            {"qwen3-235b-a22b", "chip=h200 chips=8 weights=fp8", 23'789},
            {"qwen3-235b-a22b", "chip=b200 chips=8 weights=fp4", 42'391}}) {
     const Value best = plan(model, "input=1000 output=1000 requests=3000 kv=fp8 " + setup);
-    EXPECT_NEAR(figure(best, "output_tokens_per_s") / published, 1.05, 0.25)
-        << model << " " << setup;
+    EXPECT_NEAR(figure(best, "output_tokens_per_s") / published, 1.1, 0.3) << model << " " << setup;
   }
+}
+
+Value predicted(const std::string& rows) {
+  Arguments arguments;
+  arguments.add(
+      "table",
+      scratch_file(
+          "rows.csv",
+          "id,engine,chip,chips,tp,model,input_tokens,output_tokens,load,concurrency,rate\n" +
+              rows));
+  const Document answer = run_command("predict", arguments);
+  return answer.data.at(answer.records);
+}
+
+TEST(PredictServing, ARowIsForecastEvenIfItCannotFitAndABadOneSaysWhy) {
+  const Value table = predicted(
+      "a,vllm,h100,1,1,llama-3.1-70b,1000,100,closed,8,\n"
+      "b,vllm,h100,8,,llama-3.1-70b,1000,100,closed,8,\n"
+      "c,jax,tpu-v5e,16,16,llama-3.1-8b,8192,,step,4096,\n"
+      "d,vllm,h100,4,8,llama-3.1-8b,100,100,static,4,\n"
+      "e,sglang,h100,1,1,llama-3.1-8b,1000,100,poisson,,4\n");
+  const auto& rows = table.items();
+  EXPECT_EQ(rows[0].at("fits").text(), "no");
+  EXPECT_EQ(rows[1].at("fits").text(), "yes");
+  EXPECT_GT(figure(rows[0], "tpot_ms"), 3 * figure(rows[1], "tpot_ms"));
+  EXPECT_EQ(rows[2].at("fits").text(), "no");
+  EXPECT_NE(rows[3].at("error").text().find("fewer devices"), std::string::npos);
+  EXPECT_NEAR(figure(rows[4], "output_tokens_per_s"), 400, 4);
+
+  // Little's law: each client has one request, which takes its TTFT and 99 further tokens.
+  const double stay_ms = figure(rows[1], "ttft_ms") + 99 * figure(rows[1], "tpot_ms");
+  EXPECT_NEAR(figure(rows[1], "output_tokens_per_s") * stay_ms / 1e5, 8, 0.5);
 }
 
 TEST(Serve, BadRequestsNameTheirRemedy) {

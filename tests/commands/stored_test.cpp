@@ -31,6 +31,18 @@ TEST(StoredFormat1, AScenarioOpensWhole) {
   EXPECT_EQ(options.items().at(0).at("workloads").items().size(), 2U);
 }
 
+TEST(StoredFormat1, AnEngineOpensWhole) {
+  const Value plans = run("serve", {{"model", "llama-3.1-8b"},
+                                    {"input", "100"},
+                                    {"output", "10"},
+                                    {"rate", "1"},
+                                    {"chip", "h100"},
+                                    {"engine", "engine.toml"}})
+                          .data.at("plans");
+  EXPECT_EQ(plans.items().at(0).at("engine").text(), "our-vllm");
+  EXPECT_EQ(plans.items().at(0).at("memory_fraction").number(), 0.95);
+}
+
 TEST(StoredFormat1, ACalibrationStillMovesTheForecast) {
   const auto step = [](const Document& answer) {
     return answer.data.at("plans").items().at(0).at("step_time_s").number();

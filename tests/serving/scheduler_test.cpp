@@ -1,6 +1,7 @@
 // The scheduler against queueing theory and conservation, with step times that are given.
 #include "flopcast/serving/scheduler.hpp"
 
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <algorithm>

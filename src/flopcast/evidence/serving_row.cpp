@@ -13,6 +13,7 @@ namespace {
 constexpr Count most_requests = 100'000;  // A longer run is simulated this far.
 constexpr Count most_devices = 1 << 16;
 constexpr Count usual_turns = 10;  // Requests a client, as benchmark scripts choose them.
+constexpr Count crowd = 16;        // Clients, from which recipes poll less often.
 constexpr Count usual_requests = 2000;
 constexpr double fullest_fraction = 0.97;  // What users raise the memory fraction to if they must.
 
@@ -127,16 +128,9 @@ std::vector<Placement> placements_in(const Row& row, const Architecture& model, 
   if (devices > most_devices) row.refuse_cell("chips", "is past the limit of 65,536 devices");
   const auto tp = row.count("tp"), dp = row.count("dp"), ep = row.count("ep");
   const Count pp = row.count("pp").value_or(1);
+  const bool experts = routed_experts(model) > 0, own_attention = has_option(row, "attention-dp");
   std::vector<Placement> found;
-  if (has_option(row, "attention-dp")) {
-    found.push_back({{1, pp, devices / pp, ep.value_or(devices / pp)}});
-  } else if (tp) {
-    const Count ranks = dp.value_or(devices / product(*tp, pp));
-    const bool whole = ep.value_or(1) == 1 || routed_experts(model) == 0;
-    if (ranks < 1 || product(*tp, pp, ranks) > devices)
-      row.refuse_cell("tp", "x pp x dp is more than the devices");
-    found.push_back(whole ? Placement{{*tp, pp}, ranks} : Placement{{*tp, pp, ranks, *ep}});
-  } else {
+  if (!tp && !own_attention) {
     const Count replicas = ep.value_or(1) == 1 ? dp.value_or(1) : 1;
     for (const ReplicaLayout& layout :
          layouts_of(model, chip, engine, std::max<Count>(1, devices / replicas))) {
@@ -145,13 +139,25 @@ std::vector<Placement> placements_in(const Row& row, const Architecture& model, 
                              layout.dp * replicas == dp.value_or(layout.dp);
       if (as_stated) found.push_back({layout, replicas});
     }
+    if (!found.empty()) return found;
   }
-  std::erase_if(found, [&](const Placement& one) {
-    return one.layout.dp < 1 || !can_serve(model, one.layout);
-  });
-  if (found.empty())
-    refuse("{}: {} cannot be split that way over {} devices", row.where(), model.name, devices);
-  return found;
+  // A run that took place was split somehow, so heads that do not divide are padded.
+  const Count tensor =
+      own_attention ? 1 : tp.value_or(std::max<Count>(1, devices / product(pp, dp.value_or(1))));
+  const Count most_ranks = devices / product(tensor, pp),
+              ranks = own_attention ? most_ranks : dp.value_or(most_ranks);
+  if (ranks < 1 || ranks > most_ranks)
+    row.refuse_cell("chips", "are fewer devices than tp x pp x dp");
+  if (pp > depth(model)) row.refuse_cell("pp", "is more than the model's layers");
+  const Count spread = ep.value_or(own_attention ? ranks : 1);
+  if (!experts || (spread == 1 && !own_attention)) {
+    found.push_back({{tensor, pp}, ranks});
+    if (experts && !ep && routed_experts(model) % tensor == 0)
+      found.push_back({{tensor, pp, 1, tensor}, ranks});
+    return found;
+  }
+  if (tensor * ranks % spread != 0) row.refuse_cell("ep", "must divide tp x dp");
+  return {{{tensor, pp, ranks, spread}}};
 }
 
 Load share_of(Load load, Count replicas) {
@@ -177,6 +183,8 @@ void set_limits(const Row& row, const Load& load, Count replicas, Replica& repli
   } else if (!replica.engine->chunks_prompts) {
     replica.step_tokens = std::max(replica.step_tokens, one_prompt_tokens(longest(load.input), 0));
   }
+  if (load.concurrency >= crowd)
+    replica.poll_steps = std::max(replica.poll_steps, replica.engine->crowded_poll_steps);
   replica.step_tokens = count_in(row, "max_batch_tokens", replica.step_tokens);
   replica.memory_fraction = row.number("memory_fraction").value_or(replica.memory_fraction);
   if (replica.memory_fraction <= 0 || replica.memory_fraction > 1) {
@@ -199,7 +207,9 @@ std::pair<Server, bool> start_server(const Row& row, const Architecture& model, 
   }
   Server server(model, replica, calibration);
   server.rules().context_limit = 0;
-  const bool fits = server.memory().holds(length);
+  const double at_once = row.word("load") == "step" ? wanted : 1;
+  const bool fits = server.memory().sequences(length) >= at_once;
+
   if (!fits) server.rules().cache.capacity = wanted * server.memory().room.needed(4 * length);
   return {server, fits};
 }

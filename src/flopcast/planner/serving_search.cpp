@@ -157,6 +157,9 @@ std::deque<ReplicaTrial>& ServingSearch::trials(const Offer& offer, Pool pool, C
       replica.scale_out = network;
       replica.pool = pool;
       if (pool != Pool::prefill) replica.speculation = request_->speculation;
+      add_trials(replica, entry->second);
+      if (pool != Pool::both || engine->crowded_poll_steps <= replica.poll_steps) continue;
+      replica.poll_steps = engine->crowded_poll_steps;
       add_trials(std::move(replica), entry->second);
     }
   }

@@ -24,7 +24,9 @@ constexpr Count trace_windows = 16;
 constexpr Count most_traced = 30'000;  // Further replicas' shares of a trace are left out.
 
 // Assumed errors, in log units, of what no published run has.
-constexpr double speculation_spread = 0.2, pools_spread = 0.15, hosts_spread = 0.15;
+constexpr double speculation_spread = 0.2, pools_spread = 0.15, hosts_spread = 0.15,
+                 ranks_spread = 0.15;
+constexpr double experts_spread = 0.2;  // About how far the fitted expert kernels lie apart.
 
 double real(Count count) { return static_cast<double>(count); }
 
@@ -66,6 +68,10 @@ ServingConfidence serving_confidence(const ServingRequest& request, const Replic
   const auto& trace = request.load.trace;
   const bool shares = request.load.shared_prefix > 0 || (trace && !trace->blocks.empty());
   unbacked(replica.speculation.draft_tokens > 0, "speculative decoding", speculation_spread);
+  unbacked(has_unfitted_experts(request.model, replica, calibration),
+           "experts in this format on this design of chip", experts_spread);
+  unbacked(has_unfitted_ranks(replica, calibration), "data-parallel attention on this engine",
+           ranks_spread);
   unbacked(replica.pool != Pool::both, "separate prefill and decode pools", pools_spread);
   unbacked(chip.kind != ChipKind::tpu && replica.chips() > chip.chips_per_host,
            "a replica that spans hosts", hosts_spread);

@@ -42,11 +42,15 @@ struct CountField {
   Count least;
 };
 constexpr Count largest_setting = 1 << 20;
-constexpr CountField counts[] = {
-    {"admission_steps", &Engine::admission_steps, 0}, {"align_steps", &Engine::align_steps, 0},
-    {"oldest_year", &Engine::oldest_year, 0},         {"poll_steps", &Engine::poll_steps, 1},
-    {"page_tokens", &Engine::page_tokens, 1},         {"head_multiple", &Engine::head_multiple, 1},
-    {"smallest_bucket", &Engine::smallest_bucket, 0}, {"graph_tokens", &Engine::graph_tokens, 0}};
+constexpr CountField counts[] = {{"admission_steps", &Engine::admission_steps, 0},
+                                 {"align_steps", &Engine::align_steps, 0},
+                                 {"oldest_year", &Engine::oldest_year, 0},
+                                 {"crowded_poll_steps", &Engine::crowded_poll_steps, 1},
+                                 {"poll_steps", &Engine::poll_steps, 1},
+                                 {"page_tokens", &Engine::page_tokens, 1},
+                                 {"head_multiple", &Engine::head_multiple, 1},
+                                 {"smallest_bucket", &Engine::smallest_bucket, 0},
+                                 {"graph_tokens", &Engine::graph_tokens, 0}};
 
 std::vector<std::string> known_keys() {
   std::vector<std::string> keys = split(

@@ -38,6 +38,7 @@ struct Engine {
   bool continuous = true, mixes_phases = true, chunks_prompts = true;  // See Rules.
   double output_reserve = 0;
   Count admission_steps = 0, align_steps = 0, poll_steps = 1;
+  Count crowded_poll_steps = 1;    // What its recipes raise that to for many clients.
   bool disaggregated = false;      // It always has separate prefill and decode pools.
   bool one_prompt_budget = false;  // Online, its usual token budget is one prompt and the decodes.
   std::vector<Limits> limits;      // By rising memory.

@@ -42,12 +42,15 @@ EngineFit::EngineFit(const Architecture& model, const Replica& replica,
   older_kernels_ = std::pow(fit_.yearly_kernel_gain, years);
   older_experts_ = std::pow(fit_.yearly_expert_gain, years);
   older_exchanges_ = std::pow(fit_.yearly_exchange_gain, years);
-  const auto layers = static_cast<double>(depth(model)), latent = static_cast<double>(layers_with<LatentAttention>(model));
+  const auto layers = static_cast<double>(depth(model)),
+             latent = static_cast<double>(layers_with<LatentAttention>(model));
   double routed = 0;
-  for (const Layer& layer : model.layers) routed += layer.experts.count > 0 ? static_cast<double>(layer.count) : 0;
+  for (const Layer& layer : model.layers)
+    routed += layer.experts.count > 0 ? static_cast<double>(layer.count) : 0;
   layer_starts_ = (routed * fit_.routing_us + layers * fit_.block_scale_us) * unit::us;
   eager_layers_ = (routed * fit_.eager_experts_us + latent * fit_.eager_latent_us) * unit::us;
-  request_ = fit_.request_ms * unit::ms + (layers + routed + latent) * fit_.delivery_block_us * unit::us;
+  request_ =
+      fit_.request_ms * unit::ms + (layers + routed + latent) * fit_.delivery_block_us * unit::us;
   if (pads_experts(model, replica)) {
     const Bytes all(bytes_of(count_parameters(model).routed, replica.precision.expert_weights));
     const double chips = ratio(replica.layout.tp * replica.layout.dp, replica.chip->devices);
@@ -80,10 +83,10 @@ StepTime EngineFit::time(const EngineStep& step, const StepWork& work) const {
       f.arithmetic_slowdown * f.prompt_attention_slowdown * part(prompt_attention) +
       f.recurrence_slowdown * part(recurrence) + older_kernels_ * part(attention_starts);
   t.passes = f.pass_slowdown * part(passes) + part(sampling);
-  t.exchanges = older_exchanges_ * (f.exchange_start_slowdown * part(exchange_starts) +
-                                    f.exchange_slowdown * part(exchanges));
-  t.starts = f.start_slowdown * older_kernels_ *
-             (started_share * part(starts) + layer_starts_);
+  t.exchanges =
+      older_exchanges_ * f.rank_wait_slowdown *
+      (f.exchange_start_slowdown * part(exchange_starts) + f.exchange_slowdown * part(exchanges));
+  t.starts = f.start_slowdown * older_kernels_ * (started_share * part(starts) + layer_starts_);
 
   // A compiler that owns the scratchpad fetches the next weights while the device waits.
   if (f.prefetch > 0) {
@@ -95,13 +98,13 @@ StepTime EngineFit::time(const EngineStep& step, const StepWork& work) const {
   }
   const Seconds kernels_alone =
       t.weights + t.matmuls + t.experts + t.attention + t.passes + t.exchanges + t.starts;
-  t.device = stages_ > 1 ? f.pipeline_slowdown * kernels_alone : kernels_alone;
+  t.device = f.pipeline_slowdown * kernels_alone;
   t.exchanges += t.device - kernels_alone;
 
   Seconds issued = t.device;
   if (!is_graph(*engine_, step)) {
     const Seconds issuing = work[kernels] * f.eager_kernel_us * unit::us + eager_layers_;
- issued = paced_by_host(t.device, f.host_slowdown * issuing / stages_);
+    issued = paced_by_host(t.device, f.host_slowdown * issuing / stages_);
   }
   t.total = issued + (f.step_us + step.samples * f.sequence_us) * unit::us;
   return t;
@@ -124,8 +127,7 @@ Joules EngineFit::energy(const EngineStep& step, const StepWork& work, const Ste
 }
 
 Seconds EngineFit::first_token_lag(double input, Seconds next_step) const {
-  return request_ + input * fit_.input_token_us * unit::us +
-         fit_.delivery_steps * next_step;
+  return request_ + input * fit_.input_token_us * unit::us + fit_.delivery_steps * next_step;
 }
 
 }  // namespace flopcast

@@ -36,7 +36,7 @@ std::string launch_command(const Architecture& model, const Replica& replica, Co
   add("context", context);
   add("cache", name(replica.precision.cache), bits(replica.precision.cache) < 16);
   add("draft_tokens", replica.speculation.draft_tokens, replica.speculation.draft_tokens > 0);
-  add("poll_steps", replica.engine->poll_steps, replica.engine->poll_steps > 1);
+  add("poll_steps", replica.poll_steps, replica.poll_steps > 1);
   add("pool", name(replica.pool), replica.pool != Pool::both);
   return join(words, " ");
 }

@@ -54,7 +54,7 @@ std::vector<double> draw_lengths(const Lengths& lengths, Count count, Draws draw
 }
 
 std::int32_t whole_tokens(double length) {
-  return static_cast<std::int32_t>(std::clamp(length, 1.0, double{length_limit}) + 0.5);
+  return static_cast<std::int32_t>(std::lround(std::clamp(length, 1.0, double{length_limit})));
 }
 
 std::string describe(const Lengths& lengths) {

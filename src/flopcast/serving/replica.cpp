@@ -125,17 +125,17 @@ std::string_view name(Pool pool) {
   return names[static_cast<std::size_t>(pool)];
 }
 
-Replica usual_replica(const Chip& chip, std::shared_ptr<const Engine> engine, ReplicaLayout layout,
-                      const Precision& precision, bool offline) {
+Replica usual_replica(const Chip& chip, const std::shared_ptr<const Engine>& engine,
+                      ReplicaLayout layout, const Precision& precision, bool offline) {
   const Engine::Limits limits = engine->limits_on(chip);
-  const double fraction = engine->memory_fraction;
   return {.chip = &chip,
-          .engine = std::move(engine),
+          .engine = engine,
           .layout = layout,
           .precision = precision,
           .step_tokens = offline ? limits.offline_step_tokens : limits.step_tokens,
           .sequences = limits.sequences,
-          .memory_fraction = fraction};
+          .poll_steps = engine->poll_steps,
+          .memory_fraction = engine->memory_fraction};
 }
 
 Count one_prompt_tokens(double prompt, Count decodes) {
@@ -156,7 +156,7 @@ Rules rules_of(const Architecture& model, const Replica& replica, const ServingM
       .chunks_prompts = engine.chunks_prompts,
       .output_reserve = engine.output_reserve,
       .admission_steps = engine.admission_steps,
-      .poll_steps = engine.poll_steps,
+      .poll_steps = replica.poll_steps,
       .align_steps = replica.layout.dp > 1 && replica.pool == Pool::both ? engine.align_steps : 0,
       .context_limit = model.context_limit,
       .draft_tokens = speculation.draft_tokens,

@@ -34,7 +34,8 @@ std::vector<ReplicaLayout> layouts_of(const Architecture& model, const Chip& chi
 template <class Kind>
 Count layers_with(const Architecture& model) {
   Count layers = 0;
-  for (const Layer& layer : model.layers) layers += std::holds_alternative<Kind>(layer.mixer) ? layer.count : 0;
+  for (const Layer& layer : model.layers)
+    layers += std::holds_alternative<Kind>(layer.mixer) ? layer.count : 0;
   return layers;
 }
 
@@ -68,6 +69,7 @@ struct Replica {
   ReplicaLayout layout;
   Precision precision;
   Count step_tokens = 0, sequences = 0;  // The limits of a step, on each attention rank.
+  Count poll_steps = 1;                  // See Rules.
   double memory_fraction = 0;
   Bandwidth scale_out;  // Per chip; zero is the chip's usual network.
   Speculation speculation;
@@ -78,8 +80,8 @@ struct Replica {
 };
 
 // With the engine's own limits.
-Replica usual_replica(const Chip& chip, std::shared_ptr<const Engine> engine, ReplicaLayout layout,
-                      const Precision& precision, bool offline = false);
+Replica usual_replica(const Chip& chip, const std::shared_ptr<const Engine>& engine,
+                      ReplicaLayout layout, const Precision& precision, bool offline = false);
 
 // The budget of a step that takes one prompt of up to this length beside the decodes.
 Count one_prompt_tokens(double prompt, Count decodes);

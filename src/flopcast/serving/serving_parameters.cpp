@@ -55,6 +55,10 @@ constexpr Fitted<F> engine_exchanges[] = {
     {&F::exchange_slowdown,
      {"exchange_slowdown", 1, 0.5, 3, 0.16, "Of its transfer, less what compute hides"}},
 };
+constexpr Fitted<F> engine_ranks[] = {
+    {&F::rank_wait_slowdown,
+     {"rank_wait_slowdown", 1.05, 0.8, 3, 0.05, "Of exchanges between attention ranks"}},
+};
 constexpr Fitted<F> engine_eager[] = {
     {&F::eager_kernel_us,
      {"eager_kernel_us", 30, 3, 150, 0.3, "The host's time to issue a kernel outside a graph"}},
@@ -146,7 +150,35 @@ bool scales_blocks(const Replica& replica) {
          precision.expert_activations == Format::fp8 && precision.expert_weights == Format::fp8;
 }
 
+// The root, and the engine's place below it. Retired back ends say nothing about current ones.
+std::pair<std::string, std::string> engine_scope(const Replica& replica) {
+  const Engine& engine = *replica.engine;
+  const bool retired = !engine.backend.empty();
+  return {fmt::format("serving/engine/{}{}", name(replica.chip->kind), retired ? "-retired" : ""),
+          "/" + engine.family + (retired ? "-" + engine.backend : "")};
+}
+
+std::string expert_format_scope(const Replica& replica) {
+  return fmt::format("serving/experts/{}-{}-w{}a{}{}", replica.chip->vendor, replica.chip->family,
+                     bits(replica.precision.expert_weights),
+                     bits(replica.precision.expert_activations),
+                     scales_blocks(replica) ? "-blocks" : "");
+}
+
 }  // namespace
+
+bool has_unfitted_experts(const Architecture& model, const Replica& replica,
+                          const Calibration& calibration) {
+  return routed_experts(model) > 0 && !calibration.scopes().contains(expert_format_scope(replica));
+}
+
+bool has_unfitted_ranks(const Replica& replica, const Calibration& calibration) {
+  if (replica.layout.dp == 1) return false;
+  const auto [engines, own] = engine_scope(replica);
+  const auto values = calibration.scopes().find(engines + own);
+  return values == calibration.scopes().end() ||
+         !values->second.contains(engine_ranks[0].parameter.name);
+}
 
 bool pads_experts(const Architecture& model, const Replica& replica) {
   return replica.engine->pads_experts && routed_experts(model) > 0 && scales_blocks(replica);
@@ -172,14 +204,12 @@ ServingFit serving_fit(const Architecture& model, const Replica& replica,
 
   const bool blocks = scales_blocks(replica);
 
-  // Retired back ends say nothing about current ones.
-  const std::string engines = "serving/engine/" + kind + (engine.backend.empty() ? "" : "-retired");
-  const std::string own =
-      "/" + engine.family + (engine.backend.empty() ? "" : "-" + engine.backend);
+  const auto [engines, own] = engine_scope(replica);
   take(engine_kernels, engines, own);
   take(engine_host, engines, own);
   if (experts) take(engine_experts, engines, own);
   if (replica.layout.devices() > 1) take(engine_exchanges, engines, own);
+  if (replica.layout.dp > 1) take(engine_ranks, engines, own);
   if (eager) take(engine_eager, engines, own);
   if (eager && experts) take(engine_eager_experts, engines, own);
   if (eager && layers_with<LatentAttention>(model) > 0) take(engine_eager_latent, engines, own);
@@ -201,11 +231,7 @@ ServingFit serving_fit(const Architecture& model, const Replica& replica,
   if (eager) take(host, "serving/host/" + kind, family);
   const int width = bits(precision.weights);
   take(weight_format, fmt::format("serving/weights/{}-{}-bit", kind, width));
-  if (experts) {
-    take(expert_format,
-         fmt::format("serving/experts{}-w{}a{}{}", family, bits(precision.expert_weights),
-                     bits(precision.expert_activations), blocks ? "-blocks" : ""));
-  }
+  if (experts) take(expert_format, expert_format_scope(replica));
   if (read != nullptr) {
     read->push_back({"power/" + kind, power_scope(chip), {}});
     for (const auto& fitted : power_parameters())
