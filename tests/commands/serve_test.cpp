@@ -224,7 +224,7 @@ TEST(Serve, BadRequestsNameTheirRemedy) {
   EXPECT_REFUSED(serve("llama-3.1-8b", chat + "draft-tokens=2"), "--acceptance");
   EXPECT_REFUSED(serve("llama-3.1-8b", chat + "percentile=100"), "99.9");
   EXPECT_REFUSED(serve("llama-3.1-8b", chat + "deadline=1h"), "--requests");
-  EXPECT_REFUSED(serve("llama-3.1-8b", "input=1 output=1 batch=4 disaggregate"), "--rate");
+  EXPECT_REFUSED(serve("llama-3.1-8b", "input=9 output=9 batch=4 disaggregate"), "--rate");
   EXPECT_NE(refusal("llama-3.1-70b", one_h100 + "rate=1").find("do not fit"), std::string::npos);
   EXPECT_NE(
       refusal("llama-3.1-70b", "input=10 output=10 rate=1 chip=h100 tpot=1ms").find("lone request"),

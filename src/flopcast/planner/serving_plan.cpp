@@ -227,8 +227,10 @@ std::string beyond_the_model(const ServingRequest& request, Count longest) {
 
 ServingResult plan_serving(const ServingRequest& request, const Catalog& catalog) {
   const auto in_pools = [](const auto& engine) { return engine->disaggregated; };
-  if ((request.disaggregate || std::ranges::any_of(request.engines, in_pools)) &&
-      !is_open(request.load)) {
+  const bool pools = request.disaggregate || std::ranges::any_of(request.engines, in_pools);
+  if (pools && request.load.output.mean <= 1)
+    refuse("answers of one token leave a decode pool nothing to do; use one pool");
+  if (pools && !is_open(request.load)) {
     refuse(
         "separate prefill and decode pools are sized for arriving traffic; give --rate or --trace");
   }

@@ -21,20 +21,24 @@ constexpr Count least_sequences = 8;
 
 double real(Count count) { return static_cast<double>(count); }
 
-// The screen flatters ranks that step together more than a single one, so each kind has its own
-// finalists.
-std::size_t kind_of(const ReplicaTrial& trial) { return trial.server().rules().ranks > 1 ? 1 : 0; }
+// The more ranks step together, the more the screen flatters them. So one rank, two, and more each
+// have their own finalists.
+constexpr std::size_t kinds = 3;
+std::size_t kind_of(const ReplicaTrial& trial) {
+  return std::min(kinds, static_cast<std::size_t>(trial.server().rules().ranks)) - 1;
+}
 
 // The engine's own, and smaller ones: they stall decodes less and waste less of a compiled bucket.
 std::vector<Count> budgets_of(const Replica& replica, const ServingRequest& request,
                               Count longest) {
   const Engine& engine = *replica.engine;
-  if (request.fixed.step_tokens) return {*request.fixed.step_tokens};
-  if (!engine.chunks_prompts) {
-    const Count prompt =
-        request.load.trace ? longest : longest - std::llround(request.load.output.mean);
-    return {std::max(replica.step_tokens, one_prompt_tokens(real(prompt), 0))};
+  const Count prompt =
+      request.load.trace ? longest : longest - std::llround(request.load.output.mean);
+  if (const auto budget = request.fixed.step_tokens) {
+    return engine.chunks_prompts || prompt <= *budget ? std::vector{*budget} : std::vector<Count>{};
   }
+  if (!engine.chunks_prompts)
+    return {std::max(replica.step_tokens, one_prompt_tokens(real(prompt), 0))};
   std::vector<Count> budgets{replica.step_tokens};
   for (const Count budget : {2048, 1024, 512}) {
     const bool sensible = request.load.input.mean <= most_chunks * real(budget);
@@ -115,6 +119,7 @@ void ServingSearch::add_trials(Replica replica, std::deque<ReplicaTrial>& trials
   std::optional<Server> first;
   std::optional<ServingConfidence> confidence;
   for (const Count budget : budgets_of(replica, request, facts_.longest)) {
+    divides_ = true;
     replica.step_tokens = budget;
     replica.sequences = request.fixed.sequences.value_or(least_sequences);
     const ServingMemory memory = serving_memory(request.model, replica);
@@ -151,7 +156,6 @@ std::deque<ReplicaTrial>& ServingSearch::trials(const Offer& offer, Pool pool, C
       request_->load.kind == LoadKind::offline || request_->load.kind == LoadKind::batch;
   for (const auto& engine : engines_) {
     for (const ReplicaLayout& layout : layouts(*engine, devices)) {
-      divides_ = true;
       Replica replica = usual_replica(*chip_, engine, layout, precision_, offline);
       replica.memory_fraction = request_->fixed.memory_fraction.value_or(replica.memory_fraction);
       replica.scale_out = network;
@@ -224,7 +228,7 @@ std::optional<ReplicaFleet> ServingSearch::best(const Offer& offer, Pool pool,
   const auto simulate = [&] {
     std::ranges::stable_sort(
         finalists, {}, [](const Finalist& one) { return std::pair(one.least_cost, one.crowding); });
-    std::array<int, 2> challengers{};
+    std::array<int, kinds> challengers{};
     for (const Finalist& finalist : finalists) {
       if (finalist.least_cost >= ceiling) break;
       const bool tired =
@@ -244,9 +248,9 @@ std::optional<ReplicaFleet> ServingSearch::best(const Offer& offer, Pool pool,
     }
     finalists.clear();
   };
-  std::array<std::pair<double, double>, 2> least;
+  std::array<std::pair<double, double>, kinds> least;
   least.fill({HUGE_VAL, HUGE_VAL});
-  const auto least_cost = [&] { return std::min(least[0].first, least[1].first); };
+  const auto least_cost = [&] { return std::ranges::min(least).first; };
   int fruitless = 0;
   for (const Count devices : sizes()) {
     if (is_open(request_->load) && ratio(devices, chip_->devices) >= ceiling) break;
@@ -270,7 +274,7 @@ std::optional<ReplicaFleet> ServingSearch::best(const Offer& offer, Pool pool,
 std::string ServingSearch::why_none() const {
   const ServingLimits& limits = request_->limits;
   if (largest_rentable_ == 0) return "it is not rented in such a size";
-  if (!divides_) return "no engine on it can split the model that way";
+  if (!divides_) return "no engine on it takes that layout and those limits";
   if (!fits_) {
     return fmt::format(
         "the model and one request of {} tokens do not fit on {} chip{}, the most that can be "
