@@ -53,6 +53,15 @@ TEST(Market, ASliceNameFixesTheCount) {
   EXPECT_REFUSED(only({.chips = {"v5p-128"}, .chip_count = 128}), "is 64 chips");
 }
 
+TEST(Market, APartOfAnInstanceIsPlannedAndTheWholeIsPaidFor) {
+  const Offer whole = only({.chips = {"h100"}, .chip_count = 8, .providers = {"aws"}}).offers.at(0);
+  const Offer part = only({.chips = {"h100"}, .chip_count = 2, .providers = {"aws"}}).offers.at(0);
+  EXPECT_TRUE(rentable(chip("h100"), part, 2));
+  EXPECT_EQ(part.idle_chips, 6);
+  EXPECT_DOUBLE_EQ(2 * part.price.value(), 8 * whole.price.value());
+  EXPECT_TRUE(only({.chips = {"rtx-4090"}, .chip_count = 2}).offers.empty());
+}
+
 TEST(Market, GpusComeInWholeInstancesAndSpanHostsOnlyWithANetwork) {
   EXPECT_FALSE(rentable(chip("h100"), offer(8, 400), 12));
   EXPECT_FALSE(rentable(chip("h100"), offer(8, 0), 16));

@@ -19,7 +19,8 @@ struct Offer {
   DollarRate price;     // Per chip, always positive: an offer without a price is not an offer.
   std::string date;     // YYYY-MM-DD
   std::string source;
-  bool quoted = false;  // The user's own.
+  bool quoted = false;   // The user's own.
+  Count idle_chips = 0;  // The rest of the instance, unused; `price` pays for them too.
 };
 
 std::string_view name(Term term);

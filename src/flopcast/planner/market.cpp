@@ -52,6 +52,28 @@ void add_offers(const Catalog& catalog, const std::vector<Offer>& matching, cons
   }
 }
 
+// GPUs that the user names and counts, within one host, are planned even if nobody rents just that
+// many: on a larger instance that is paid for whole, or else without a price.
+void fit_offers_to_count(Candidate& candidate) {
+  const Chip& chip = *candidate.chip;
+  const Count chips = *candidate.chip_count;
+  const auto rents = [&](const Offer& offer) { return rentable(chip, offer, chips).has_value(); };
+  if (chip.kind == ChipKind::tpu || chips > chip.chips_per_host || candidate.offers.empty() ||
+      std::ranges::any_of(candidate.offers, rents)) {
+    return;
+  }
+  std::erase_if(candidate.offers,
+                [&](const Offer& offer) { return offer.chips_per_instance < chips; });
+  for (Offer& offer : candidate.offers) {
+    offer.idle_chips = offer.chips_per_instance - chips;
+    offer.price *= ratio(offer.chips_per_instance, chips);
+    offer.chips_per_instance = chips;
+    offer.scale_out = {};
+  }
+  std::ranges::stable_sort(candidate.offers, {}, &Offer::price);
+  if (candidate.offers.empty()) candidate.why_unpriced = "no offer links that many of them";
+}
+
 std::vector<Candidate> named_candidates(const Catalog& catalog, const Market& market) {
   std::vector<Candidate> found;
   const auto add = [&](Candidate candidate) {
@@ -113,7 +135,10 @@ std::vector<Candidate> candidates(const Catalog& catalog, const Market& market) 
   if (market.chips.empty()) {
     for (const Chip& chip : catalog.chips) found.push_back({&chip, market.chip_count});
   }
-  for (Candidate& candidate : found) add_offers(catalog, matching, market, candidate);
+  for (Candidate& candidate : found) {
+    add_offers(catalog, matching, market, candidate);
+    if (candidate.named && candidate.chip_count) fit_offers_to_count(candidate);
+  }
   return found;
 }
 

@@ -99,13 +99,15 @@ void add_offer(Value& data, const Offer& offer) {
   data.set("provider", known(offer.provider)).set("region", known(offer.region));
   data.set("instance", known(offer.instance)).set("term", known(name(offer.term)));
   data.set("usd_per_chip_hour", known(offer.price / unit::usd_per_hour));
-  data.set("price_date", known(offer.date));
+  data.set("price_date", known(offer.date)).set("idle_chips", offer.idle_chips);
 }
 
 std::string describe(const Offer& offer) {
   if (!priced(offer)) return "no price";
-  return std::string(
+  const std::string listed(
       trim(fmt::format("{} {} {:.7}", offer.provider, hourly(offer.price), offer.date)));
+  if (offer.idle_chips == 0) return listed;
+  return fmt::format("{}, paying for {} idle chips too", listed, offer.idle_chips);
 }
 
 Notes left_out(const std::vector<Rejection>& rejected) {
