@@ -4,10 +4,12 @@ function(flopcast_warnings target)
   endif()
   # Designated initialisers leave fields at their defaults on purpose; g++ 12 reports false
   # overlaps (restrict) and uninitialised reads inside std::string and std::optional; clang
-  # reports a deprecated call inside libstdc++ 12's std::stable_sort.
+  # reports a deprecated call inside libstdc++ 12's std::stable_sort, each loop that it does not
+  # vectorise, and the & and | that keep such loops free of branches.
   target_compile_options(${target} PRIVATE -Wall -Wextra ${strict} -Wno-missing-field-initializers
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
-    $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+    $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations -Wno-pass-failed
+                               -Wno-bitwise-conditional-parentheses>)
 endfunction()
 
 # One library from the calling folder. USES names the modules that it may include.

@@ -1,5 +1,6 @@
 #include "flopcast/fabric/fabric.hpp"
 
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include "flopcast/catalog/catalog.hpp"

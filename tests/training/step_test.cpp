@@ -1,5 +1,6 @@
 #include "flopcast/training/step.hpp"
 
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <numeric>

@@ -31,8 +31,9 @@ class Matcher {
 
   std::vector<AttentionMatch> run() {
     match_operators();
+    const std::vector<bool> hopeful = before_a_softmax();
     for (Id id = 0; id < graph_.size(); ++id) {
-      if (graph_[id].opcode == Opcode::dot && !taken_[id]) match_pattern(id);
+      if (graph_[id].opcode == Opcode::dot && !taken_[id] && hopeful[id]) match_pattern(id);
     }
     return std::move(matches_);
   }
@@ -213,6 +214,16 @@ class Matcher {
       }
     }
     backward.insert(found.begin(), found.end());
+  }
+
+  // The values that reach a softmax through no further matmul. This spares most matmuls the walk.
+  std::vector<bool> before_a_softmax() const {
+    std::vector<bool> reaches(graph_.size());
+    for (Id id = graph_.size(); id-- > 0;) {
+      if (graph_[id].opcode == Opcode::dot || !(reaches[id] || sums_exponentials(id))) continue;
+      for (const Id operand : graph_[id].operands) reaches[operand] = true;
+    }
+    return reaches;
   }
 
   void match_pattern(Id scores) {

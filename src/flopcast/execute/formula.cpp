@@ -68,7 +68,9 @@ Operation operation_of(const Computation& computation, const Instruction& self,
     if (is_float(self.shape.type)) refuse("stochastic-convert is run only towards integers");
     operation.random_bits = bits(computation.operand_shape(self, 1).type);
   }
-  apply(operation, 0, {}, nullptr);
+  // On no elements, this only refuses a type that the operation does not take.
+  alignas(std::max_align_t) std::byte unused[16];
+  apply(operation, 0, {unused, unused, unused}, unused);
   return operation;
 }
 
