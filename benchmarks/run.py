@@ -123,9 +123,8 @@ class Bench:
             if self.wanted(f"{contest.title} {contest.peer}"):
                 file = contest.make(self.folder)
                 command = [self.given.peers, PEER_SCRIPT, contest.peer, file]
-                doors.finish(
-                    [*command[:-1], "--load-only"]
-                )  # Python compiles a module on first use.
+                # Once untimed, so that the peer is not charged for compiling its modules.
+                doors.finish([*command[:-1], "--load-only"], PYTHONDONTWRITEBYTECODE="")
                 theirs = doors.process_cost(command)
                 ours = [self.cost(line.format(file=file)) for line in contest.lines]
                 seconds = sum(cost.seconds for cost in ours)
@@ -173,12 +172,14 @@ def main() -> None:
     )
     parser.add_argument("--only", metavar="REGEX", help="just the jobs that match; writes no page")
     parser.add_argument("--terminal-only", action="store_true", help="without Python and the page")
+    parser.add_argument("--peers-only", action="store_true", help="just the table of peers")
     given = parser.parse_args()
     given.build, given.inputs = Path(given.build), given.inputs and Path(given.inputs)
     os.chdir(ROOT)
     with ExitStack() as cleanup:
         bench = Bench(given, cleanup)
-        for section in [bench.usual, bench.large, *([bench.peers] if given.peers else [])]:
+        own = [] if given.peers_only else [bench.usual, bench.large]
+        for section in own + ([bench.peers] if given.peers else []):
             text = table(section())
             if not given.only:
                 start, end = f"<!-- {section.__name__} -->\n", f"<!-- end of {section.__name__} -->"

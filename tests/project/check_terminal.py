@@ -117,7 +117,7 @@ class Completion(InFolder):
             ]:
                 # After Tab, Ctrl-A goes to the line's start, to print it and not to run it.
                 terminal.type(f"flopcast {typed}\t\x01printf '<%s>' \r")
-                words = terminal.expect(r"<flopcast>((?:<[^>]*>)+)")[1].decode()
+                words = terminal.expect(r"<flopcast>((?:<[^>]*>)+)[^<]")[1].decode()
                 self.assertEqual(" ".join(words[1:-1].split("><")), whole)
 
     def test_bash(self):
