@@ -38,9 +38,7 @@ def headline_scores(result: Record) -> dict[tuple[str, str, str], dict[str, Reco
     scores: dict[tuple[str, str, str], dict[str, Record]] = defaultdict(dict)
     for score in result["scores"]:
         if score["by"] == "kind":
-            scores[score["table"], score["figure"], score["name"]][
-                score["held_out"]
-            ] = score
+            scores[score["table"], score["figure"], score["name"]][score["held_out"]] = score
     return {key: tests for key, tests in scores.items() if len(tests) > 1}
 
 
@@ -50,41 +48,27 @@ def markdown_table(header: list[str], rows: list[list[str]]) -> str:
 
 
 def score_table(result: Record, main_test: str) -> str:
-    scores = {
-        key: tests
-        for key, tests in headline_scores(result).items()
-        if main_test in tests
-    }
+    scores = {key: tests for key, tests in headline_scores(result).items() if main_test in tests}
     shown = [test for test in TESTS if any(test in tests for tests in scores.values())]
 
     def cell(score: Record | None) -> str:
         if score is None:
             return ""
         errors = f"{score['median_percent']:.1f} / {score['p90_percent']:.0f}"
-        return (
-            errors
-            if score["held_out"] == "nothing"
-            else f"{errors} ({score['coverage']:.0%})"
-        )
+        return errors if score["held_out"] == "nothing" else f"{errors} ({score['coverage']:.0%})"
 
     rows = [
         [table, f"`{figure}`", kind.upper(), f"{tests[main_test]['rows']:,}"]
         + [cell(tests.get(test)) for test in shown]
         for (table, figure, kind), tests in scores.items()
     ]
-    return markdown_table(
-        ["Table", "Figure", "Chips", "Rows", *(TESTS[t] for t in shown)], rows
-    )
+    return markdown_table(["Table", "Figure", "Chips", "Rows", *(TESTS[t] for t in shown)], rows)
 
 
 def figures(result: Record) -> str:
-    fitting = ", ".join(
-        f"{m['fit']} of {m['rows']} in {m['table']}" for m in result["memory"]
-    )
+    fitting = ", ".join(f"{m['fit']} of {m['rows']} in {m['table']}" for m in result["memory"])
     counts = f"Runs judged to fit: {fitting}. Rows without a forecast: {len(result['errors'])}."
-    return "\n\n".join(
-        [score_table(result, "model"), score_table(result, "rows"), counts]
-    )
+    return "\n\n".join([score_table(result, "model"), score_table(result, "rows"), counts])
 
 
 def text(x: float, y: float, words: str, attributes: str = "") -> str:
@@ -93,9 +77,7 @@ def text(x: float, y: float, words: str, attributes: str = "") -> str:
 
 def panel(title: str, rows: list[Record]) -> list[str]:
     """Forecast against measured, on equal logarithmic axes."""
-    logs = [
-        math.log10(row[column]) for row in rows for column in ("measured", "forecast")
-    ]
+    logs = [math.log10(row[column]) for row in rows for column in ("measured", "forecast")]
     low, high = min(logs) - 0.1, max(logs) + 0.1
 
     def place(value: float) -> float:
@@ -108,9 +90,7 @@ def panel(title: str, rows: list[Record]) -> list[str]:
         f'<path d="M0 0V{PANEL}H{PANEL}V0ZM0 {PANEL}L{PANEL} 0" fill="none" stroke="#888"/>',
     ]
     for power in range(math.floor(low), math.ceil(high)):
-        for tick in [
-            10**power * step for step in ((1, 2, 5) if high - low < 2 else (1,))
-        ]:
+        for tick in [10**power * step for step in ((1, 2, 5) if high - low < 2 else (1,))]:
             if not 0 <= (at := place(tick)) <= PANEL:
                 continue
             label = f"{tick:g}" if -3 < power < 4 else f"{tick / 10**power:g}e{power}"
@@ -137,14 +117,8 @@ def plot(result: Record) -> str:
             panels[f"{row['table']}: {row['figure']}"].append(row)
     pitch = PANEL + MARGIN + 10
     width, height = COLUMNS * pitch + 10, math.ceil(len(panels) / COLUMNS) * pitch + 30
-    kinds = [
-        k
-        for k in COLOURS
-        if any(r["kind"] == k for rows in panels.values() for r in rows)
-    ]
-    key = " ".join(
-        f'<tspan fill="{COLOURS[kind]}">● {kind.upper()}</tspan>' for kind in kinds
-    )
+    kinds = [k for k in COLOURS if any(r["kind"] == k for rows in panels.values() for r in rows)]
+    key = " ".join(f'<tspan fill="{COLOURS[kind]}">● {kind.upper()}</tspan>' for kind in kinds)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}"',
         'font-family="sans-serif" font-size="11" text-anchor="middle">',
@@ -191,9 +165,7 @@ def write_limits(result: Record) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--flopcast", default=ROOT / "build/flopcast")
-    parser.add_argument(
-        "--tables", required=True, help="the folder of kernel measurements"
-    )
+    parser.add_argument("--tables", required=True, help="the folder of kernel measurements")
     arguments, others = parser.parse_known_args()
     command = [
         arguments.flopcast,
@@ -205,12 +177,8 @@ def main() -> None:
     ]
     result = json.loads(subprocess.check_output([*command, *others]))
 
-    marked = re.compile(
-        r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL
-    )
-    PAGE.write_text(
-        marked.sub(lambda _: figures(result) + "\n", PAGE.read_text("utf-8")), "utf-8"
-    )
+    marked = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
+    PAGE.write_text(marked.sub(lambda _: figures(result) + "\n", PAGE.read_text("utf-8")), "utf-8")
     PLOT.write_text(plot(result), "utf-8")
     write_limits(result)
 

@@ -64,7 +64,7 @@ TEST(KernelCommand, AChipWithTooLittleMemoryIsLeftOut) {
 TEST(KernelCommand, RefusesWhatItWouldOtherwiseIgnore) {
   EXPECT_REFUSED(kernel("matmull", "4096"), "matmul");
   EXPECT_REFUSED(kernel("matmul", "4096x4096"), "MxNxK");
-EXPECT_REFUSED(kernel("all-reduce", "1GiB", {{"chip", "v5p-8"}}), "has 4 chips");
+  EXPECT_REFUSED(kernel("all-reduce", "1GiB", {{"chip", "v5p-8"}}), "has 4 chips");
   EXPECT_REFUSED(kernel("matmul", "4096", {{"heads", "8"}}), "--heads does not apply");
   EXPECT_REFUSED(kernel("all-gather", "1GiB", {{"precision", "fp8"}}), "does not apply");
   EXPECT_REFUSED(kernel("attention", "4096", {{"kv-heads", "5"}}), "must divide");
@@ -88,10 +88,13 @@ TEST(KernelTables, OperandsThatALoopReusesAreQuickerOnlyIfTheyFit) {
 
 TEST(KernelTables, ASkewedRouterLoadsTheBusiestRankMore) {
   const auto time = [](const std::string& routing) {
-    return predicted("chip,dtype,tokens,hidden,expert_ffn,experts,top_k,ep,routing\n"
-                     "h100-sxm,bf16,16384,4096,2048,256,8,32," + routing + "\n");
+    return predicted(
+        "chip,dtype,tokens,hidden,expert_ffn,experts,top_k,ep,routing\n"
+        "h100-sxm,bf16,16384,4096,2048,256,8,32," +
+        routing + "\n");
   };
-  EXPECT_GT(time("power-1.01").at("time_us").number(), 1.5 * time("balanced").at("time_us").number());
+  EXPECT_GT(time("power-1.01").at("time_us").number(),
+            1.5 * time("balanced").at("time_us").number());
   EXPECT_NE(time("random").at("error").text().find("power-X"), std::string::npos);
 }
 

@@ -140,10 +140,13 @@ Command kernel_command() {
                       "MxNxK of a matmul (M tokens, a K x N weight), the sequence length, or the "
                       "whole buffer: 256MiB",
                       positional, true},
-                     {"precision", "FORMAT", "fp64, fp32, tf32, bf16 (the default), fp16, fp8, fp4, int8 or int4"},
+                     {"precision", "FORMAT",
+                      "fp64, fp32, tf32, bf16 (the default), fp16, fp8, fp4, int8 or int4"},
                      {"weights", "FORMAT", "Matmul: weights narrower than the arithmetic"},
                      {"batch", "N", "Matmuls or sequences (1)"}},
-                    attention_options(), market, catalog_options()}),
+                    attention_options(),
+                    market,
+                    catalog_options()}),
           run};
 }
 

@@ -8,7 +8,9 @@ using Decode = GpuDecodeFit;
 
 constexpr Fitted<Prefill> prefill_parameters[] = {
     {&Prefill::start_us, {"start_us", 4, 0.3, 20, 0.25, "Setting up, beyond a plain launch"}},
-    {&Prefill::feed_products, {"feed_products", 3000, 200, 100000, 0.5, "Products whose operands a core can fetch in a clock, during which its tensor cores wait"}},
+    {&Prefill::feed_products,
+     {"feed_products", 3000, 200, 100000, 0.5,
+      "Products whose operands a core can fetch in a clock, during which its tensor cores wait"}},
     {&Prefill::power_share,
      {"power_share", 0.8, 0.3, 1.4, 0.08, "Rate under the power limit, as a share of a matmul's"}},
     {&Prefill::softmax_operations,
@@ -36,7 +38,7 @@ constexpr Fitted<Decode> decode_parameters[] = {
     {&Decode::key_ns, {"key_ns", 3, 0.3, 20, 0.4, "A core's time for one key, whatever its size"}},
     {&Decode::row_key_ps,
      {"row_key_ps", 0.6, 0.05, 5, 0.4, "Added by each query head, for each element of the key"}},
-    
+
     {&Decode::task_us, {"task_us", 0.7, 0.1, 5, 0.3, "Starting one head of one sequence"}},
     {&Decode::task_row_ns,
      {"task_row_ns", 0.15, 0.01, 1, 0.4, "Added by each element of its queries and results"}},
@@ -153,7 +155,8 @@ std::vector<ParameterGroup> gpu_attention_parameters(const Chip& chip, const Att
         parameter_group(gpu_kernel_root(kind), gpu_kernel_scope(kind, chip, variant), table));
   };
   if (may_prefill(attention)) {
-    add("prefill", prefill_variants[prefill_variant(Resources(chip), attention)], prefill_parameters);
+    add("prefill", prefill_variants[prefill_variant(Resources(chip), attention)],
+        prefill_parameters);
   }
   if (may_decode(attention)) {
     add("decode", decode_variants[decode_variant(attention)], decode_parameters);
@@ -163,10 +166,12 @@ std::vector<ParameterGroup> gpu_attention_parameters(const Chip& chip, const Att
 
 GpuAttention::GpuAttention(const Chip& chip, const Calibration& calibration) {
   std::ranges::transform(prefill_variants, prefill_.begin(), [&](std::string_view variant) {
-    return calibration.resolve<Prefill>(gpu_kernel_scope("prefill", chip, variant), prefill_parameters);
+    return calibration.resolve<Prefill>(gpu_kernel_scope("prefill", chip, variant),
+                                        prefill_parameters);
   });
   std::ranges::transform(decode_variants, decode_.begin(), [&](std::string_view variant) {
-    return calibration.resolve<Decode>(gpu_kernel_scope("decode", chip, variant), decode_parameters);
+    return calibration.resolve<Decode>(gpu_kernel_scope("decode", chip, variant),
+                                       decode_parameters);
   });
 }
 
@@ -177,7 +182,8 @@ KernelCost GpuAttention::time(const GpuCores& gpu, const Attention& attention,
   };
   if (!may_decode(attention)) return prefill();
   const KernelCost decode = decode_time(gpu, decode_[decode_variant(attention)], attention, work);
-  return may_prefill(attention) ? std::ranges::min(decode, prefill(), {}, &KernelCost::time) : decode;
+  return may_prefill(attention) ? std::ranges::min(decode, prefill(), {}, &KernelCost::time)
+                                : decode;
 }
 
 }  // namespace flopcast

@@ -17,16 +17,12 @@ constexpr Fitted<GpuFit> parameters[] = {
 // Best matmul rates and power limits from the V100 to the B200 imply about this gain a year.
 constexpr double yearly_energy_gain = 1.2, reference_year = 2022, most_years = 6;
 
-
-
 // L2 is built of partitions that each keep their own copy of a line, and holds results as well.
 constexpr double usable_cache = 0.4;
 
 // Power rises with the clock and with the voltage that the clock needs, together about as its
 // square. A chip whose peak would take more than its limit slows down until it does not.
-double share_within(Watts limit, Watts at_peak) {
-  return std::sqrt(limit / at_peak);
-}
+double share_within(Watts limit, Watts at_peak) { return std::sqrt(limit / at_peak); }
 
 }  // namespace
 

@@ -8,6 +8,9 @@
 namespace flopcast {
 namespace {
 
+// TPU runs scatter about twice as widely as GPU runs, and a row weighs as one over its variance.
+constexpr double tpu_row_weight = 0.25;
+
 std::vector<double> forecast(const ServingRun& run, const EngineFit& fit) {
   const RunFigures figures = run.replay.figures(fit);
   const Watts device = run.busy_share * figures.power + (1 - run.busy_share) * fit.idle_power();
@@ -23,6 +26,8 @@ Case prepare(const Row& row, const Setting& setting) {
                 .chip = replica.chip->id,
                 .stack = replica.engine->family,
                 .fits = run->fits};
+
+  if (replica.chip->kind == ChipKind::tpu) prepared.weight = tpu_row_weight;
 
   std::vector<ServingScope> scopes;
   const EngineFit fit(*run->model, replica, setting.catalog.calibration, &scopes);
@@ -46,9 +51,12 @@ TableKind serving_table() {
   return {.name = "serving",
           .family = "serving",
           .columns = {"engine", "chip", "chips", "model", "input_tokens", "load"},
-          .figures = {{"output_tokens_per_s", 0.035}, {"ttft_ms", 0.12}, {"tpot_ms", 0.035}, {"watts_per_chip", 0.04}},
+          .figures = {{"output_tokens_per_s", 0.035},
+                      {"ttft_ms", 0.12},
+                      {"tpot_ms", 0.035},
+                      {"watts_per_chip", 0.04}},
           .level = Level::end_to_end,
-          .rows_per_group = 10,
+          .rows_per_group = 20,
           .rounds = 3,
           .prepare = prepare};
 }

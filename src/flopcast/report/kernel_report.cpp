@@ -51,7 +51,9 @@ struct Subject {
 Subject subject_of(const Kernel& kernel) {
   if (const auto* collective = std::get_if<Collective>(&kernel)) {
     const double passes = collective->op == CollectiveOp::all_reduce ? 2 : 1;
-    return {description(*collective), true, {},
+    return {description(*collective),
+            true,
+            {},
             passes * ratio(collective->ranks - 1, collective->ranks) * Bytes(collective->bytes)};
   }
   const Work needed = work(kernel);
@@ -109,14 +111,15 @@ Grid grid_of(const Subject& subject, const std::vector<KernelOnChip>& results) {
   for (const KernelOnChip& result : results) {
     const Seconds time = result.cost.time;
     std::vector<std::string>& row = grid.rows.emplace_back();
-    add(row, {result.chip->id + (result.confidence.measurements > 0 ? "" : "*"), show(time),
-              "±" + show_percent(result.time.high / time - 1),
-              std::string(name(result.cost.bound))});
-    subject.collective ? add(row, {show(subject.bytes / time), show(result.cost.latency)})
-                       : add(row, {show_figure(subject.flops / time / unit::TFLOP_per_s),
-                                   show_percent(share_of_peak(subject, result)),
-                                   show_percent(subject.bytes / time / result.chip->memory_bandwidth),
-                                   show(result.cost.energy)});
+    add(row,
+        {result.chip->id + (result.confidence.measurements > 0 ? "" : "*"), show(time),
+         "±" + show_percent(result.time.high / time - 1), std::string(name(result.cost.bound))});
+    subject.collective
+        ? add(row, {show(subject.bytes / time), show(result.cost.latency)})
+        : add(row, {show_figure(subject.flops / time / unit::TFLOP_per_s),
+                    show_percent(share_of_peak(subject, result)),
+                    show_percent(subject.bytes / time / result.chip->memory_bandwidth),
+                    show(result.cost.energy)});
     add(row, {result.price ? show_figure(*dollars(result)) : "-",
               result.offer ? result.offer->provider : "no price"});
   }
@@ -175,12 +178,13 @@ Notes notes_of(const Subject& subject, const std::vector<KernelOnChip>& results)
                         show(subject.flops), show(subject.bytes)));
   if (unmeasured) notes.items.emplace_back("* No kernel of this kind was measured on this chip.");
   if (!widened.empty()) {
-    notes.items.push_back(
-        fmt::format("Chips without {} compute in another format: {}.", name(subject.format), join(widened)));
+    notes.items.push_back(fmt::format("Chips without {} compute in another format: {}.",
+                                      name(subject.format), join(widened)));
   }
   if (!shared.empty()) {
     notes.items.push_back(fmt::format(
-        "A chip of several devices ({}) shares the work between them, without communication.", join(shared)));
+        "A chip of several devices ({}) shares the work between them, without communication.",
+        join(shared)));
   }
   return notes;
 }
