@@ -25,7 +25,7 @@ $(VENV)/bin/pip:
 	python3 -m venv $(VENV)
 
 package: all $(VENV)/bin/pip
-	$(VENV)/bin/pip install --quiet --no-compile '.[frameworks]'
+	$(VENV)/bin/pip install --quiet --no-compile --config-settings build-dir=$(BUILD)-wheel '.[frameworks]'
 
 # The installed package, and the suites that need JAX, PyTorch, TensorFlow, a model or a browser.
 test-python: package
@@ -47,10 +47,11 @@ sanitize:
 	$(MAKE) test BUILD=$(BUILD)/$(subst $(comma),-,$(SANITIZE)) CMAKE_FLAGS=-DFLOPCAST_SANITIZE=$(SANITIZE)
 
 benchmark: package
+	scripts/install-packages time
 	$(VENV)/bin/python benchmarks/run.py --build $(BUILD)
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(BUILD)-wheel
