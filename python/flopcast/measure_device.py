@@ -229,7 +229,10 @@ class Jax:
         spread = self.jax.pmap(lambda _: self.jax.numpy.ones(shape, DTYPES[self.dtype][0]))
         operand = spread(self.jax.numpy.arange(ranks))
         together = self.jax.pmap(lambda x: run[op](x, "all"), "all")
-        return clocked(lambda: together(operand), self.jax.block_until_ready)
+        wait = self.jax.block_until_ready
+        if self.on_cpu:  # Its devices share one pool of threads, which queued collectives deadlock.
+            return clocked(lambda: wait(together(operand)), wait)
+        return clocked(lambda: together(operand), wait)
 
     def function(self, function: Any, args: Sequence[Any]) -> Timer:
         call = functools.partial(self.jax.jit(function), *self.jax.device_put(tuple(args)))
