@@ -30,8 +30,8 @@ constexpr double friction = 0.5;
 
 }  // namespace
 
-ParameterGroup cpu_parameters(const Chip& chip) {
-  return parameter_group("device/cpu", "device/" + chip.lineage(), parameters);
+FitScope cpu_parameters(const Chip& chip) {
+  return fit_scope("device/cpu", "device/" + chip.lineage(), parameters);
 }
 
 CpuModel::CpuModel(const Chip& chip, const Calibration& calibration)

@@ -12,7 +12,7 @@ struct CpuFit {
       packing_passes;
 };
 
-ParameterGroup cpu_parameters(const Chip& chip);
+FitScope cpu_parameters(const Chip& chip);
 
 class CpuModel final : public DeviceModel {
  public:

@@ -15,8 +15,8 @@ constexpr double position_clocks = 20;
 
 }  // namespace
 
-std::vector<ParameterGroup> gpu_parameters(const Chip& chip, const Kernel& kernel) {
-  std::vector<ParameterGroup> groups;
+std::vector<FitScope> gpu_parameters(const Chip& chip, const Kernel& kernel) {
+  std::vector<FitScope> groups;
   if (const auto* attention = std::get_if<Attention>(&kernel)) {
     groups = gpu_attention_parameters(chip, *attention);
   } else if (const auto* matmul = std::get_if<Matmul>(&kernel)) {

@@ -6,7 +6,7 @@
 
 namespace flopcast {
 
-std::vector<ParameterGroup> gpu_parameters(const Chip& chip, const Kernel& kernel);
+std::vector<FitScope> gpu_parameters(const Chip& chip, const Kernel& kernel);
 
 class GpuModel final : public DeviceModel {
  public:

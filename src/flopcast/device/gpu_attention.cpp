@@ -148,11 +148,11 @@ KernelCost decode_time(const GpuCores& gpu, const Decode& fit, const Attention& 
 
 }  // namespace
 
-std::vector<ParameterGroup> gpu_attention_parameters(const Chip& chip, const Attention& attention) {
-  std::vector<ParameterGroup> groups;
+std::vector<FitScope> gpu_attention_parameters(const Chip& chip, const Attention& attention) {
+  std::vector<FitScope> groups;
   const auto add = [&](std::string_view kind, std::string_view variant, const auto& table) {
     groups.push_back(
-        parameter_group(gpu_kernel_root(kind), gpu_kernel_scope(kind, chip, variant), table));
+        fit_scope(gpu_kernel_root(kind), gpu_kernel_scope(kind, chip, variant), table));
   };
   if (may_prefill(attention)) {
     add("prefill", prefill_variants[prefill_variant(Resources(chip), attention)],

@@ -16,7 +16,7 @@ struct GpuDecodeFit {
   double task_us, task_row_ns, least_keys, split_us, most_splits;
 };
 
-std::vector<ParameterGroup> gpu_attention_parameters(const Chip& chip, const Attention& attention);
+std::vector<FitScope> gpu_attention_parameters(const Chip& chip, const Attention& attention);
 
 class GpuAttention {
  public:

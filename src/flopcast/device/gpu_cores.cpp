@@ -26,8 +26,8 @@ double share_within(Watts limit, Watts at_peak) { return std::sqrt(limit / at_pe
 
 }  // namespace
 
-ParameterGroup gpu_core_parameters(const Chip& chip) {
-  return parameter_group("device/gpu", "device/" + chip.lineage(), parameters);
+FitScope gpu_core_parameters(const Chip& chip) {
+  return fit_scope("device/gpu", "device/" + chip.lineage(), parameters);
 }
 
 std::string gpu_kernel_root(std::string_view kind) { return fmt::format("device/gpu-{}", kind); }

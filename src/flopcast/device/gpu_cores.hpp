@@ -9,7 +9,7 @@ struct GpuFit {
   double launch_us, memory_efficiency, flop_pj;
 };
 
-ParameterGroup gpu_core_parameters(const Chip& chip);
+FitScope gpu_core_parameters(const Chip& chip);
 
 // One kind of kernel's parameters stand at "device/gpu-<kind>/<vendor>/<family>/<variant>/<chip>":
 // chips of a family run the same kernels, and a family's formats have more in common than not.

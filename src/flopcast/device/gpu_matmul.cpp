@@ -170,10 +170,10 @@ Seconds setup_passes(const GpuCores& gpu, const Fit& fit, const Matmul& matmul) 
 
 }  // namespace
 
-ParameterGroup gpu_matmul_parameters(const Chip& chip, const Matmul& matmul) {
+FitScope gpu_matmul_parameters(const Chip& chip, const Matmul& matmul) {
   const auto& [kind, name] =
       variants[variant_of(matmul, Resources(chip).arithmetic(matmul.activations))];
-  return parameter_group(gpu_kernel_root(kind), gpu_kernel_scope(kind, chip, name), parameters);
+  return fit_scope(gpu_kernel_root(kind), gpu_kernel_scope(kind, chip, name), parameters);
 }
 
 GpuTiling gpu_tiling(const Chip& chip, const Calibration& calibration, const Matmul& matmul) {

@@ -13,7 +13,7 @@ struct GpuMatmulFit {
   double setup_us, setup_bytes, setup_cached;
 };
 
-ParameterGroup gpu_matmul_parameters(const Chip& chip, const Matmul& matmul);
+FitScope gpu_matmul_parameters(const Chip& chip, const Matmul& matmul);
 
 class GpuMatmuls {
  public:

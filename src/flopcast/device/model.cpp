@@ -17,8 +17,8 @@ std::shared_ptr<const DeviceModel> device_model(const Chip& chip, const Calibrat
   throw InternalError("a chip is a TPU, a GPU or a CPU");
 }
 
-std::vector<ParameterGroup> parameters_read(const Chip& chip, const Kernel& kernel,
-                                            std::string_view library) {
+std::vector<FitScope> parameters_read(const Chip& chip, const Kernel& kernel,
+                                      std::string_view library) {
   switch (chip.kind) {
     case ChipKind::tpu: return tpu_parameters(chip, kernel, library);
     case ChipKind::gpu: return gpu_parameters(chip, kernel);

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "flopcast/catalog/fit_scope.hpp"
 #include "flopcast/device/device.hpp"
-#include "flopcast/device/parameter_group.hpp"
 #include "flopcast/device/power.hpp"
 #include "flopcast/device/resources.hpp"
 
@@ -32,8 +32,8 @@ std::shared_ptr<const DeviceModel> device_model(const Chip& chip, const Calibrat
                                                 std::string_view library);
 
 // The parameters on which a kernel's time depends.
-std::vector<ParameterGroup> parameters_read(const Chip& chip, const Kernel& kernel,
-                                            std::string_view library);
+std::vector<FitScope> parameters_read(const Chip& chip, const Kernel& kernel,
+                                      std::string_view library);
 
 constexpr double real(Count count) { return static_cast<double>(count); }
 inline double padded(double size, double multiple) { return std::ceil(size / multiple) * multiple; }

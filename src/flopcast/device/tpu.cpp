@@ -95,14 +95,14 @@ TpuTiling tpu_tiling(const Chip& chip, const Matmul& matmul) {
           std::llround(rows_of_a_group(matmul, arithmetic))};
 }
 
-std::vector<ParameterGroup> tpu_parameters(const Chip& chip, const Kernel& kernel,
-                                           std::string_view library) {
-  std::vector groups{parameter_group("device/tpu", "device/" + chip.lineage(), parameters)};
+std::vector<FitScope> tpu_parameters(const Chip& chip, const Kernel& kernel,
+                                     std::string_view library) {
+  std::vector groups{fit_scope("device/tpu", "device/" + chip.lineage(), parameters)};
   if (const auto* attention = std::get_if<Attention>(&kernel); attention && attention->paged) {
     // Paged kernels are far from the hardware's limits, and say nothing about them.
-    groups = {parameter_group("device/tpu", "device/" + chip.lineage(), paged_parameters)};
+    groups = {fit_scope("device/tpu", "device/" + chip.lineage(), paged_parameters)};
     const std::string tuning = tuning_scope(chip, library);
-    groups.push_back(parameter_group(tuning, tuning, tuning_parameters));
+    groups.push_back(fit_scope(tuning, tuning, tuning_parameters));
   }
   return groups;
 }

@@ -21,8 +21,8 @@ struct TpuTuningFit {
   double query_block, lone_head_ns;
 };
 
-std::vector<ParameterGroup> tpu_parameters(const Chip& chip, const Kernel& kernel,
-                                           std::string_view library);
+std::vector<FitScope> tpu_parameters(const Chip& chip, const Kernel& kernel,
+                                     std::string_view library);
 
 class TpuModel final : public DeviceModel {
  public:

@@ -61,11 +61,8 @@ double KernelRow::from_memory(const Bench& bench, Bytes footprint) const {
 }
 
 Case KernelRow::timed(const Kernel& kernel, Timing timing) const {
-  Case result{.chip = chip_->id, .stack = library_};
-  for (ParameterGroup& group : parameters_read(*chip_, kernel, library_)) {
-    result.scopes.push_back(
-        {std::move(group.root), std::move(group.scope), std::move(group.parameters)});
-  }
+  Case result{
+      .chip = chip_->id, .stack = library_, .scopes = parameters_read(*chip_, kernel, library_)};
   const std::string root = fmt::format("loop/{}", name(chip_->kind));
   result.scopes.push_back(fit_scope(root, loop_scope(*chip_), loop_parameters));
   const bool best_case = has("best-case") || has("max-clock");

@@ -29,14 +29,10 @@ Case prepare(const Row& row, const Setting& setting) {
 
   if (replica.chip->kind == ChipKind::tpu) prepared.weight = tpu_row_weight;
 
-  std::vector<ServingScope> scopes;
-  const EngineFit fit(*run->model, replica, setting.catalog.calibration, &scopes);
+  const EngineFit fit(*run->model, replica, setting.catalog.calibration, &prepared.scopes);
   std::string key = fmt::format("{} {} {} {} {}", prepared.model, prepared.chip, replica.engine->id,
                                 replica.date, describe(replica.layout));
-  for (auto& [root, scope, parameters] : scopes) {
-    key += " " + scope;
-    prepared.scopes.push_back({std::move(root), std::move(scope), std::move(parameters)});
-  }
+  for (const FitScope& read : prepared.scopes) key += " " + read.scope;
   prepared.forecast = [run, key](Trial& trial) {
     return forecast(*run, trial.once(key, [&] {
       return EngineFit(*run->model, run->replica, trial.calibration());

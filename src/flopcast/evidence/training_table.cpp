@@ -124,9 +124,7 @@ Case prepare(const Row& row, const Setting& setting) {
   Case prepared{.model = std::string(row.text("model")), .chip = chip.id, .stack = stack.family};
   if (chip.kind == ChipKind::tpu) prepared.weight = tpu_row_weight;
   prepared.fits = choose_layout(*run, row, step_fit(calibration, chip, run->software, precision));
-  for (Owner& owner : fit_owners(chip, run->software)) {
-    prepared.scopes.push_back({owner.root, owner.scope, std::move(owner.parameters)});
-  }
+  prepared.scopes = fit_scopes(chip, run->software);
   const std::string key =
       fmt::format("training {} {} {} {} {}", chip.id, stack.id, run->software.release,
                   join(run->software.modes), name(precision));

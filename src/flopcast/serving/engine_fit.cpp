@@ -33,7 +33,7 @@ double years_behind(const Replica& replica) {
 }  // namespace
 
 EngineFit::EngineFit(const Architecture& model, const Replica& replica,
-                     const Calibration& calibration, std::vector<ServingScope>* read)
+                     const Calibration& calibration, std::vector<FitScope>* read)
     : engine_(replica.engine.get()),
       fit_(serving_fit(model, replica, calibration, read)),
       power_(*replica.chip, calibration),

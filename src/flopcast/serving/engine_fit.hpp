@@ -17,7 +17,7 @@ class EngineFit {
  public:
   // Adds the parameters that it reads to `read`, if that is given.
   EngineFit(const Architecture& model, const Replica& replica, const Calibration& calibration,
-            std::vector<ServingScope>* read = nullptr);
+            std::vector<FitScope>* read = nullptr);
 
   StepTime time(const EngineStep& step, const StepWork& work) const;
 

@@ -185,7 +185,7 @@ bool pads_experts(const Architecture& model, const Replica& replica) {
 }
 
 ServingFit serving_fit(const Architecture& model, const Replica& replica,
-                       const Calibration& calibration, std::vector<ServingScope>* read) {
+                       const Calibration& calibration, std::vector<FitScope>* read) {
   ServingFit fit;
   const auto take = [&](Table table, const std::string& root, const std::string& below = "") {
     const std::string scope = root + below;

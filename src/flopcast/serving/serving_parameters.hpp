@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "flopcast/catalog/calibration.hpp"
+#include "flopcast/catalog/fit_scope.hpp"
 #include "flopcast/serving/replica.hpp"
 
 namespace flopcast {
@@ -32,14 +33,8 @@ struct ServingFit {
   double waste_power = 0, cache_power = 0, padding_power = 0;
 };
 
-// Parameters that a replica reads at `scope`, which inherits from everything up to `root`.
-struct ServingScope {
-  std::string root, scope;
-  std::vector<Parameter> parameters;
-};
-
 ServingFit serving_fit(const Architecture& model, const Replica& replica,
-                       const Calibration& calibration, std::vector<ServingScope>* read = nullptr);
+                       const Calibration& calibration, std::vector<FitScope>* read = nullptr);
 
 // Whether no run has had experts in this format on a chip of this design.
 bool has_unfitted_experts(const Architecture& model, const Replica& replica,

@@ -126,12 +126,6 @@ Fit resolve(const Calibration& calibration, const std::string& scope,
   return calibration.resolve(scope, std::span<const Fitted<Fit>>(table));
 }
 
-Owner owner(std::string root, std::string scope, const auto& table) {
-  Owner made{std::move(root), std::move(scope), {}};
-  for (const auto& fitted : table) made.parameters.push_back(fitted.parameter);
-  return made;
-}
-
 }  // namespace
 
 const std::vector<std::string>& known_modes() {
@@ -195,15 +189,15 @@ StepFit step_fit(const Calibration& calibration, const Chip& chip, const Softwar
   return fit;
 }
 
-std::vector<Owner> fit_owners(const Chip& chip, const Software& software) {
-  std::vector<Owner> owners{
-      owner(chip_root(chip), chip_scope(chip), chip_parameters),
-      owner(software_root("stack", chip), stack_scope(chip, *software.stack), stack_parameters),
-      owner(software_root("release", chip), release_scope(chip, software), release_parameters)};
+std::vector<FitScope> fit_scopes(const Chip& chip, const Software& software) {
+  std::vector<FitScope> scopes{
+      fit_scope(chip_root(chip), chip_scope(chip), chip_parameters),
+      fit_scope(software_root("stack", chip), stack_scope(chip, *software.stack), stack_parameters),
+      fit_scope(software_root("release", chip), release_scope(chip, software), release_parameters)};
   for (const std::string& mode : software.modes) {
-    owners.push_back(owner(mode_scope(mode), mode_scope(mode), mode_parameters));
+    scopes.push_back(fit_scope(mode_scope(mode), mode_scope(mode), mode_parameters));
   }
-  return owners;
+  return scopes;
 }
 
 }  // namespace flopcast::training

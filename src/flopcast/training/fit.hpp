@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "flopcast/catalog/calibration.hpp"
+#include "flopcast/catalog/fit_scope.hpp"
 #include "flopcast/training/passes.hpp"
 #include "flopcast/training/stack.hpp"
 
@@ -37,12 +38,7 @@ struct StepFit {
 StepFit step_fit(const Calibration& calibration, const Chip& chip, const Software& software,
                  Format precision);
 
-// Parameters that `step_fit` reads at `scope`, each shrunk towards its ancestors up to `root`.
-struct Owner {
-  std::string root, scope;
-  std::vector<Parameter> parameters;
-};
-
-std::vector<Owner> fit_owners(const Chip& chip, const Software& software);
+// The parameters that `step_fit` reads.
+std::vector<FitScope> fit_scopes(const Chip& chip, const Software& software);
 
 }  // namespace flopcast::training
